@@ -3,10 +3,12 @@
 The work is done on each column's distinct values, so that long files stay fast.
 """
 
+import math
 import re
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import filterfalse
 from typing import Any
 
 import numpy as np
@@ -22,6 +24,7 @@ EXACT_INTEGERS = 2**53
 # In a frame's attrs: by column, two spellings that became one number, such as 1.1 and 1.10.
 # Only the model can tell whether they are measurements or identifiers.
 MERGED_SPELLINGS = "lmer2stan.merged_spellings"
+_FEWEST_SUMMANDS = 10
 _TWO_PARTS = re.compile(r"\d+[.,]\d+")
 _TRUTH = {"TRUE": True, "True": True, "true": True, "FALSE": False, "False": False, "false": False}
 
@@ -37,16 +40,21 @@ class Cells:
     def of(cls, column: "pd.Series[Any]", missing: frozenset[str]) -> "Cells":
         codes, padded = pd.factorize(column)
         stripped = [label.strip() for label in padded.tolist()]
-        first = [label for label in stripped[:1000] if label not in missing]
-        if numbers.mostly_numeric(list(map(numbers.without_typography, first))):
-            stripped = list(map(numbers.without_typography, stripped))
+        if numbers.has_typography("".join(stripped)):
+            plain = list(map(numbers.without_typography, stripped))
+            if numbers.mostly_numeric([label for label in plain[:1000] if label not in missing]):
+                stripped = plain
         present = [None if label in missing else label for label in stripped]
         merged, labels = pd.factorize(np.array([*present, None], dtype=object))
         return cls(labels.tolist(), merged[codes])
 
+    @property
+    def has_gaps(self) -> bool:
+        return bool((self.codes < 0).any())
+
     def spread(self, values: Sequence[object], dtype: str | None = None) -> "pd.Series[Any]":
         """The column that has values[k] wherever this one has labels[k]."""
-        gap = [None] if (self.codes < 0).any() else []
+        gap = [None] if self.has_gaps else []
         distinct = pd.Series([*values, *gap], dtype=dtype)
         return pd.Series(distinct.array.take(self.codes), copy=False)
 
@@ -89,6 +97,7 @@ def build_frame(
             if isinstance(cells, Cells) and (spellings := _merged_spellings(cells, column)):
                 merged[title] = spellings
     frame = _without_empty_rows(frame_of(kept_names, kept))
+    _refuse_totals(frame)
     frame.attrs = {MERGED_SPELLINGS: merged} if merged else {}
     return frame
 
@@ -130,7 +139,7 @@ def _typed(name: str, cells: Cells, mark: str, options: Options) -> "pd.Series[A
         return cells.spread([], "float64")
     if all(label in _TRUTH for label in labels):
         truth = [_TRUTH[label] for label in labels]
-        return cells.spread(truth, "boolean" if (cells.codes < 0).any() else "bool")
+        return cells.spread(truth, "boolean" if cells.has_gaps else "bool")
     if numbers.may_be_negatives(labels):
         example = next(label for label in labels if not numbers.looks_numeric(label))
         warnings.warn(
@@ -142,33 +151,27 @@ def _typed(name: str, cells: Cells, mark: str, options: Options) -> "pd.Series[A
         return cells.spread(labels)
 
     stated = options.decimal is not None
-    spelled = [_standard_spelling(label, mark, stated) for label in labels]
-    strays = [label for label, number in zip(labels, spelled, strict=True) if number is None]
-    if not strays:
-        return _numbers_or_identifiers(cells, [number for number in spelled if number])
+    strays = list(filterfalse(numbers.PLAIN[mark].fullmatch, labels))
+    if stated:
+        strays = list(filterfalse(numbers.GROUPED[mark].fullmatch, strays))
     _refuse_other_mark(name, cells, strays, mark, stated)
-    # The numbers get decimal points, so that the design step sees numbers with a stray among them.
-    return cells.spread([number or label for label, number in zip(labels, spelled, strict=True)])
-
-
-def _standard_spelling(label: str, mark: str, stated: bool) -> str | None:
-    if numbers.PLAIN[mark].fullmatch(label):
-        return label.replace(mark, ".")
-    if stated and numbers.GROUPED[mark].fullmatch(label):
-        return label.replace(numbers.OTHER_MARK[mark], "").replace(mark, ".")
-    return None
+    kept, thousands = set(strays), numbers.OTHER_MARK[mark]
+    spelled = [s if s in kept else s.replace(thousands, "").replace(mark, ".") for s in labels]
+    # Even beside strays the numbers get decimal points, so that the design step can name a stray.
+    return cells.spread(spelled) if strays else _numbers_or_identifiers(cells, spelled)
 
 
 def _numbers_or_identifiers(cells: Cells, spelled: list[str]) -> "pd.Series[Any]":
-    values = [float(number) for number in spelled]
+    values = list(map(float, spelled))
     if not all(number.lstrip("+-").isdigit() for number in spelled):
         return cells.spread(values, "float64")
     unsigned = [label for label in cells.labels if label.isdigit()]
     would_merge = len({float(label) for label in unsigned}) < len(unsigned)
     if would_merge:  # 007 and 7, or more digits than a float keeps
         return cells.spread(cells.labels)
-    whole = max(map(abs, values)) < EXACT_INTEGERS and (cells.codes >= 0).all()
-    return cells.spread(values, "int64" if whole else "float64")
+    if max(map(abs, values)) >= EXACT_INTEGERS:  # As floats they would be other ids.
+        return cells.spread(list(map(int, spelled)), "object" if cells.has_gaps else None)
+    return cells.spread(values, "float64" if cells.has_gaps else "int64")
 
 
 def _refuse_other_mark(name: str, cells: Cells, strays: list[str], mark: str, stated: bool) -> None:
@@ -186,6 +189,27 @@ def _refuse_other_mark(name: str, cells: Cells, strays: list[str], mark: str, st
         raise DataError(
             f'{place}, which is not a plain number with the decimal mark "{mark}". '
             'Set the decimal option to the mark that the file uses, "." or ",".'
+        )
+
+
+def _refuse_totals(frame: pd.DataFrame) -> None:
+    """A line of totals would pass for one more group, with a huge response."""
+    if len(frame) <= _FEWEST_SUMMANDS:
+        return
+    sums = []
+    for name, column in frame.select_dtypes("number").items():
+        above, last = column.iloc[:-1], column.iloc[-1]
+        if pd.isna(last):
+            continue
+        if not math.isclose(last, above.sum(), rel_tol=1e-6, abs_tol=1e-9):
+            return
+        # Centred columns and rare counts can add up to their last value by chance.
+        if (above > 0).sum() >= _FEWEST_SUMMANDS and last > above.max():
+            sums.append(name)
+    if sums:
+        raise DataError(
+            f"Its last row holds totals: in column {sums[0]!r} it is the sum of the rows above. "
+            "Delete that row or, if it is an observation, move it up."
         )
 
 

@@ -6,7 +6,6 @@ import io
 import lzma
 import re
 from collections import deque
-from collections.abc import Callable
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -18,17 +17,14 @@ from lmer2stan.grammar import DataError
 
 from .columns import EXACT_INTEGERS, Cells, build_frame
 from .layout import Layout, find_layout, rows_of
-from .numbers import evident_mark
+from .numbers import evident_mark, mostly_numeric
 from .options import BLANKS, Options
 
-_DECOMPRESS: dict[str, Callable[[bytes], bytes]] = {
-    ".gz": gzip.decompress,
-    ".bz2": bz2.decompress,
-    ".xz": lzma.decompress,
-}
+_OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 # Before 3.1 pandas counted leading zeros among a number's 17 digits, unless told otherwise.
 _OLD_PANDAS = tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1)
 _EXACT: dict[str, Any] = {"float_precision": "round_trip"} if _OLD_PANDAS else {}
+_NAN = {"NaN", "nan"}
 _MANY_IDS = 10_000
 _CHUNK = 1 << 18  # bytes that a scan keeps in the processor's cache
 
@@ -39,18 +35,21 @@ def read_delimited(path: Path, options: Options) -> pd.DataFrame:
     if layout.sep == BLANKS and b'\\"' in text:
         text = text.replace(b'\\"', b'""')  # as write.table escapes a quote
         layout = find_layout(text, options)
-    mark = options.decimal or _sample_mark(layout, options)
-    body = _Body(text, layout, options.missing, mark)
-    parsed = body.parse_checked()
+    sample = [list(set(cells) - options.missing - _NAN) for cells in layout.columns]
+    mark = options.decimal or evident_mark(sample, layout.sep)
+    body = _Body(text, layout, mark)
+    # Left as text, one NaN would send its whole column down the slow path.
+    markers = [options.missing | _NAN if mostly_numeric(s) else options.missing for s in sample]
+    parsed = body.parse_checked(dict(enumerate(markers)))
 
     names = _names(layout, parsed, body)
     asked = [position for position, name in enumerate(names) if name in options.text]
     doubtful = sorted({*asked, *_doubtful_columns(parsed, body)})
-    verbatim = body.parse(usecols=doubtful, dtype=str) if doubtful else parsed
+    verbatim = body.parse(options.missing, usecols=doubtful, dtype=object) if doubtful else parsed
     columns: list[Cells | pd.Series[Any]] = []
     for position in range(layout.width):
         column = verbatim[position] if position in doubtful else parsed[position]
-        columns.append(column if column.dtype.kind in "iuf" else Cells.of(column, options.missing))
+        columns.append(Cells.of(column, options.missing) if column.dtype.kind == "O" else column)
     if any(
         "\n" in label for cells in columns if isinstance(cells, Cells) for label in cells.labels
     ):
@@ -63,33 +62,26 @@ def _as_utf8(path: Path, encoding: str | None) -> bytes:
         "Save it as UTF-8, or set the encoding option: Excel on Windows writes "
         '"cp1252" in western countries, and "utf-16" for Unicode text.'
     )
-    text = _DECOMPRESS.get(path.suffix.lower(), bytes)(path.read_bytes())
+    opener = _OPENERS.get(path.suffix.lower(), open)
     try:
-        if encoding or not text.isascii():
-            text = text.decode(encoding or "utf-8").removeprefix("\ufeff").encode()
+        with opener(path, "rt", encoding=encoding or "utf-8") as file:
+            text: bytes = file.read().removeprefix("\ufeff").encode()
     except UnicodeError as error:
         raise DataError(f"It is not {encoding or 'UTF-8'} text ({error}). {advice}") from None
     if b"\0" in text:  # pandas would end the cell there
         raise DataError(f"It has zero bytes, so it is not {encoding or 'UTF-8'} text. {advice}")
-    return text.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in text else text
-
-
-def _sample_mark(layout: Layout, options: Options) -> str | None:
-    width = layout.width
-    columns = zip(*(row.cells for row in layout.sample if len(row.cells) == width), strict=True)
-    distinct = (list(set(cells) - options.missing) for cells in columns)
-    return evident_mark(distinct, layout.sep)
+    return text
 
 
 class _Body:
     """The lines under the header."""
 
-    def __init__(self, text: bytes, layout: Layout, missing: frozenset[str], mark: str | None):
-        self.text, self.layout, self.missing, self.mark = text, layout, missing, mark
+    def __init__(self, text: bytes, layout: Layout, mark: str | None):
+        self.text, self.layout, self.mark = text, layout, mark
         self.first_line = layout.sample[0].line
         self.start = sum(map(len, islice(io.BytesIO(text), self.first_line - 1)))
 
-    def parse(self, **arguments: Any) -> pd.DataFrame:
+    def parse(self, missing: Any, **arguments: Any) -> pd.DataFrame:
         stream = io.BytesIO(self.text)
         stream.seek(self.start)
         frame: pd.DataFrame = pd.read_csv(
@@ -97,26 +89,26 @@ class _Body:
             sep=self.layout.sep,
             header=None,
             decimal=self.mark or ".",
-            na_values=list(self.missing),
+            na_values=missing,
             keep_default_na=False,
             skipinitialspace=self.layout.sep != " " and self.text.find(b" ", self.start) >= 0,
-            low_memory=False,  # or each chunk of a column gets a type of its own
+            low_memory="dtype" in arguments,  # In chunks, each would get a type of its own.
             **_EXACT,
             **arguments,
         )
         return frame
 
-    def parse_checked(self) -> pd.DataFrame:
+    def parse_checked(self, missing: dict[int, frozenset[str]]) -> pd.DataFrame:
         """pandas refuses long rows, but fills short ones, whose values may have shifted."""
         try:
-            parsed = self.parse()
+            parsed = self.parse(missing)
         except pd.errors.ParserError:
             self.check_rows()
             self.check_rows(strict=True)
             # Only empty rows are too long.
             empty = re.compile(rb"(?m)^[ \t%s]+$" % re.escape(self.layout.sep[:1].encode()))
             self.text = self.text[: self.start] + empty.sub(b"", self.text[self.start :])
-            parsed = self.parse()
+            parsed = self.parse(missing)
         last = parsed[parsed.columns[-1]]
         may_be_filled = last.hasnans and not self._is_full(parsed)
         if may_be_filled or parsed.shape[1] != self.layout.width:
@@ -177,30 +169,20 @@ class _Body:
 def _doubtful_columns(parsed: pd.DataFrame, body: _Body) -> list[int]:
     """The columns whose spelling matters and was lost in parsing."""
     padded = body.has_zero_padding()
+    lost_zeros = padded or body.has_trailing_zeros()
 
     def is_doubtful(column: "pd.Series[Any]") -> bool:
         if column.dtype.kind not in "iuf":
-            return pd.api.types.infer_dtype(column) != "string"
+            return column.dtype.kind == "O" and pd.api.types.infer_dtype(column) != "string"
         values = column.to_numpy()
         if values.dtype.kind == "f" and body.mark is None and body.layout.sep != ",":
             return True  # Its points may separate thousands.
-        if not padded and not np.fmax.reduce(values) >= EXACT_INTEGERS:
-            return False
-        return not (values > np.floor(values)).any()  # Whole numbers may be identifiers.
+        may_be_ids = padded or np.fmax.reduce(np.abs(values)) >= EXACT_INTEGERS
+        if may_be_ids and not (values > np.floor(values)).any():
+            return True
+        return lost_zeros and _may_be_two_part_ids(column)
 
-    doubtful = [position for position in range(parsed.shape[1]) if is_doubtful(parsed[position])]
-    if padded or body.has_trailing_zeros():
-        doubtful += _spelled_two_ways(parsed.drop(columns=doubtful), body)
-    return doubtful
-
-
-def _spelled_two_ways(parsed: pd.DataFrame, body: _Body) -> list[int]:
-    """The columns that could be ids and have more spellings than values."""
-    positions = [position for position in parsed.columns if _may_be_two_part_ids(parsed[position])]
-    if not positions:
-        return []
-    spelled = body.parse(usecols=positions, dtype=object)
-    return [int(k) for k in positions if spelled[k].nunique() > parsed[k].nunique()]
+    return [position for position in range(parsed.shape[1]) if is_doubtful(parsed[position])]
 
 
 def _may_be_two_part_ids(column: "pd.Series[Any]") -> bool:

@@ -29,6 +29,13 @@ class Layout:
         named = max((k + 1 for k, name in enumerate(self.names) if name), default=0)
         return usual if named <= usual <= len(self.names) + 1 else len(self.names)
 
+    @property
+    def columns(self) -> list[tuple[str, ...]]:
+        """The cells of the sample's rows of the usual width."""
+        width = usual_width(self.sample)
+        rows = (row.cells for row in self.sample if len(row.cells) == width)
+        return list(zip(*rows, strict=True))
+
 
 def rows_of(text: bytes, sep: str, first_line: int = 1, strict: bool = False) -> Iterator[Row]:
     """The rows that are not empty. `strict` refuses text after a closing quote."""
@@ -96,5 +103,4 @@ def _merit(layout: Layout) -> tuple[bool, int]:
     width = usual_width(layout.sample)
     if len(layout.names) < 2 or abs(width - len(layout.names)) > 1:
         return False, 0
-    rows = (row.cells for row in layout.sample if len(row.cells) == width)
-    return True, sum(any(map(looks_numeric, column)) for column in zip(*rows, strict=True))
+    return True, sum(any(map(looks_numeric, column)) for column in layout.columns)

@@ -41,6 +41,11 @@ def mostly_numeric(labels: Sequence[str]) -> bool:
     return 2 * sum(map(looks_numeric, first)) >= len(first) > 0
 
 
+def has_typography(text: str) -> bool:
+    """A quick test of whether `without_typography` could change any part of `text`."""
+    return not text.isascii() or " " in text or "'" in text
+
+
 def without_typography(text: str) -> str:
     """Undo typeset minus signs, full-width digits and the gap in 1 234. Other text is kept."""
     plain = text if text.isascii() else text.translate(_TYPOGRAPHY)
@@ -51,9 +56,8 @@ def without_typography(text: str) -> str:
 
 def may_be_negatives(labels: Sequence[str]) -> bool:
     """Whether numbers are mixed with a bookkeeper's (5) or 5-, which could also be labels."""
-    if not all(looks_numeric(label) or _BOOKKEEPING.fullmatch(label) for label in labels):
-        return False
-    return len(set(map(looks_numeric, labels))) == 2
+    negatives = set(filter(_BOOKKEEPING.fullmatch, labels))
+    return 0 < len(negatives) < len(labels) and all(map(looks_numeric, set(labels) - negatives))
 
 
 def evident_mark(columns: Iterable[Sequence[str]], sep: str) -> str | None:

@@ -166,6 +166,16 @@ def test_long_files_are_checked_to_the_end(read):
         read(rows + "7,c\n")
 
 
+def test_a_line_of_totals_is_refused(read):
+    rows = [f"{'ab'[k % 2]},{k},{k - 6.5}" for k in range(1, 13)]
+    for totals in ("Summe,78,0", "Total,78,"):
+        with pytest.raises(DataError, match="last row holds totals: in column 'y'"):
+            read(joined("g,y,centred", *rows, totals))
+    for observation in ("a,78,1", "a,NA,0"):
+        assert len(read(joined("g,y,centred", *rows, observation))) == 13
+    assert len(read(joined("g,count", *["a,0"] * 20, "a,1", "b,1", "b,2"))) == 23
+
+
 def test_equal_names_are_kept(read):
     assert list(read("x,x,x.1\n1,2,3\n").columns) == ["x", "x", "x.1"]
 
