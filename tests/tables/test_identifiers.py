@@ -103,3 +103,42 @@ def test_a_match_that_could_go_two_ways_is_refused(write):
     assert matched(design, read_table(path, text="subj")) == ["007"]
     with pytest.raises(DataError, match="both '007' and '7'"):
         design_of([7, 8]).replay({"subj": ["007", "7"]})
+
+
+@pytest.mark.parametrize(
+    ("fitted", "new"),
+    [
+        (["001", "002", "003", "1"], ["3"]),
+        (["001", "2", "3"], ["003"]),
+        (["1.2", "1.10"], ["1.1"]),
+        (["1.10", "1.11"], ["1.1", "1.10"]),
+        (["2A1", "2E1"], ["20"]),
+    ],
+)
+def test_a_number_is_not_matched_where_the_spelling_is_part_of_the_id(write, fitted, new):
+    design, path = design_of(fitted), write(*new, repeats=1)
+    with pytest.raises(DataError, match="text='subj'"):
+        design.replay(read_table(path))
+    expected = [label if label in fitted else None for label in new]
+    assert matched(design, read_table(path, text="subj")) == expected
+
+
+@pytest.mark.parametrize("new", [["1.10", "1.2"], ["001", "2"]])
+def test_such_spellings_do_not_find_fitted_numbers(new):
+    with pytest.raises(DataError, match="spelling may matter"):
+        design_of([1, 1.1, 2]).replay({"subj": new})
+
+
+@pytest.mark.parametrize("fitted", [["0.50", "1.25", "100.00"], ["0.5", "1.25", "100.0"]])
+def test_numbers_find_labels_of_one_format(fitted):
+    assert matched(design_of([*fitted, "ctl"]), {"subj": [0.5, 1.25, 100]}) == fitted
+
+
+@pytest.mark.parametrize("gap", [[], ["NA"]])
+@pytest.mark.parametrize("stem", ["23456789012345678", "23456789012345678901234"])
+def test_long_ids_keep_every_digit(write, stem, gap):
+    ids = (f"1{stem}1", f"2{stem}1")
+    design = lmer2stan.design(FORMULA, write(*ids, *gap))
+    assert design.random[0].levels == ids
+    assert matched(design, read_table(write(f"1{stem}2", ids[1], repeats=1))) == [None, ids[1]]
+    assert matched(design_of([*ids, "A1"]), read_table(write(*ids, repeats=1))) == list(ids)
