@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from dataclasses import replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,8 @@ from .values import Factor, Numbers, Vector, labelled, text
 NUMBER = re.compile(r"\s*[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?\s*")
 
 _NUMBER_WITH_COMMA = re.compile(r"\s*[-+]?[0-9][0-9.]*(,[0-9]+)+(\.[0-9]+)?\s*")
+# Beyond a limit of detection, or negative as a bookkeeper writes it.
+_MARKED_NUMBER = re.compile(r"[<>≤≥]=? ?[0-9.]+|\([0-9.]+\)|[0-9.]+-")
 # "None" and "null" are not among them: they can be real conditions.
 MISSING_MARKS = {"", ".", "-", "--", "?", "na", "n/a", "n.a.", "#n/a", "nan", "<na>", "missing"}
 # A factor with numbers for labels seldom has more levels than this.
@@ -102,7 +105,7 @@ def _text(name: str, column: "pd.Series[Any]") -> Factor:
 
 
 def _stray_value(name: str, factor: Factor, is_number: np.ndarray) -> str | None:
-    """An objection to text that would be numbers but for a few of its values."""
+    """An objection to text that would be numbers but for some of its values."""
     others = [factor.levels[code] for code in np.flatnonzero(~is_number)]
     with_comma = sum(bool(_NUMBER_WITH_COMMA.fullmatch(level)) for level in others)
     n_numbers = int(is_number.sum()) + with_comma
@@ -111,7 +114,13 @@ def _stray_value(name: str, factor: Factor, is_number: np.ndarray) -> str | None
     marks = sum(level.strip().lower() in MISSING_MARKS for level in others)
     is_stray = np.append(~is_number, False)[factor.codes]
     share = is_stray.sum() / (~factor.missing()).sum()
-    if with_comma + marks < len(others) and share > (0.2 if n_numbers > _FEW_LEVELS else 0.05):
+    has_many_numbers = n_numbers > _FEW_LEVELS
+    is_measured = has_many_numbers and (
+        any("." in level for level in compress(factor.levels, is_number))
+        or all(map(_MARKED_NUMBER.fullmatch, others))
+    )
+    are_rare = share <= (0.2 if has_many_numbers else 0.05)
+    if not (is_measured or are_rare or with_comma + marks == len(others)):
         return None
     row = int(is_stray.argmax())
     return (

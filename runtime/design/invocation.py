@@ -62,15 +62,13 @@ class Invocation:
         self.call = call
         self._evaluate = evaluate
         self._learned = learned
-        matched, self._rest = match_arguments(call)
-        self._nodes = {name: node for name, node in matched.items() if not _is_null(node)}
-        self._all_nodes = matched
+        self._nodes, self._rest = match_arguments(call)
 
     def has(self, parameter: str) -> bool:
-        return parameter in self._nodes
+        return parameter in self._nodes and not _is_null(self._nodes[parameter])
 
     def node(self, parameter: str) -> Node:
-        return self._all_nodes[parameter]
+        return self._nodes[parameter]
 
     def value(self, parameter: str) -> Value:
         return self._evaluate(self.node(parameter))
@@ -138,7 +136,7 @@ class Invocation:
 
     def refusal(self, parameter: str, wanted: str) -> FormulaError:
         reason = f"In {self.call.function}(), {parameter} must be {wanted}."
-        return FormulaError(reason, self._all_nodes.get(parameter, self.call).span)
+        return FormulaError(reason, self._nodes.get(parameter, self.call).span)
 
 
 def _is_null(node: Node) -> bool:

@@ -108,9 +108,8 @@ def _source(part: Part, value: Value) -> tuple[Floats, Indices | slice]:
     match value:
         case Factor() | Numbers() if isinstance(coding, FactorCoding):
             codes = with_known_levels(part.variable, as_factor(value), coding.levels).codes
-            return np.eye(len(coding.levels)) if part.every_level else contrast_matrix(
-                coding
-            ), codes
+            table = np.eye(len(coding.levels)) if part.every_level else contrast_matrix(coding)
+            return table, codes
         case Numbers():
             return value.values[:, None], slice(None)
         case Matrix():

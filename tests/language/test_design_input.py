@@ -84,6 +84,16 @@ def test_a_stray_value_does_not_make_a_factor(stray, formula, data):
         design(formula, data)
 
 
+@pytest.mark.parametrize(
+    ("step", "stray"), [(0.5, "BDL"), (0.5, "<0.5"), (1, "< 1"), (1, "(3)"), (1, "3-")]
+)
+def test_measurements_do_not_become_a_factor_however_common_the_strays(step, stray):
+    table = {"y": range(40), "x": [*(str(k * step) for k in range(20)), *[stray] * 20]}
+    with pytest.raises(DataError, match="'x' looks like numbers, but row 21"):
+        design("y ~ x", table)
+    assert design("y ~ factor(x)", table).X.shape == (40, 21)
+
+
 def test_decimal_commas_and_quoted_numbers_are_refused(data):
     with pytest.raises(DataError, match="holds '1,06'"):
         design("y ~ x", data.assign(x=data["x"].astype(str).str.replace(".", ",")))

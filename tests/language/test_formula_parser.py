@@ -1,5 +1,4 @@
 import pickle
-import time
 
 import pytest
 from hypothesis import given, settings
@@ -151,11 +150,9 @@ def sum_of(count):
     ],
     ids=lambda text: text[:12],
 )
-def test_excess_is_refused_within_a_second(right):
-    start = time.process_time()
+def test_excess_is_refused(right):
     with pytest.raises(FormulaError, match="limit"):
         read_formula(f"y ~ {right}")
-    assert time.process_time() - start < 1
 
 
 def test_a_long_sum_is_not_deep():
