@@ -1,10 +1,13 @@
 """Directions of the coefficients along which the likelihood only ever rises."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from lmer2stan.transpiler import Family
 
-from .arrays import Floats
+from .arrays import Floats, Indices
+from .design import Design
 from .orthogonal import mean_square_factor, null_space, orthogonal_basis
 from .problem import Problem
 
@@ -24,38 +27,72 @@ def open_side(family: Family) -> int:
     return {"log": -1, "inverse": 1}.get(family.link, 0) if family.support == "real" else 0
 
 
-def separated_columns(problem: Problem, columns: list[int], free_thresholds: bool) -> list[int]:
+@dataclass(frozen=True)
+class Limits:
+    """What the data ask of the linear predictor far out. An ordinal row asks at two thresholds."""
+
+    rows: Indices
+    sides: Indices  # 1 if it may rise without end, -1 if it may fall, 0 if neither
+    X: Floats  # how it moves along each direction that no prior holds, in comparable units
+    to_coefficients: Floats  # from those directions to the free coefficients
+
+
+def separated_columns(
+    problem: Problem, columns: list[int], free_thresholds: bool = False
+) -> list[int]:
     """Those of X's `columns` whose coefficients can run to infinity without the data objecting."""
     if not columns or not (open_side(problem.design.family) or is_discrete(problem.design.family)):
         return []
-    X = problem.design.X.to_numpy(dtype=float)[:, columns]
-    if problem.design.categories is not None:
-        X = X - problem.mean_X[columns]
-    basis = orthogonal_basis(mean_square_factor(X))
-    rising, pinned = _constraints(problem, X @ basis, free_thresholds)
-    allowed = null_space(pinned)
-    open_ended = allowed @ _open_directions(rising @ allowed)
-    loadings = np.abs(basis @ open_ended[: len(columns)]).max(axis=1, initial=0)
+    limits = find_limits(problem, columns, free_thresholds)
+    is_pinned, basis = limits.sides == 0, limits.to_coefficients
+    allowed = null_space(limits.X[is_pinned])
+    rising = limits.sides[~is_pinned, None] * (limits.X[~is_pinned] @ allowed)
+    loadings = np.abs(basis @ allowed @ _open_directions(rising)).max(axis=1, initial=0)
     is_open = loadings > 1e-6 * np.linalg.norm(basis, axis=1)
     return [column for column, found in zip(columns, is_open, strict=True) if found]
 
 
-def _constraints(problem: Problem, X: Floats, free_thresholds: bool) -> tuple[Floats, Floats]:
-    """Rows whose product with such a direction may not be negative, and rows where it is zero."""
-    design, y = problem.design, problem.design.response
-    if side := open_side(design.family):
-        return side * X, X[:0]
-    if design.categories is not None:
-        top, category = len(design.categories) - 1, y.astype(np.intp)
-        cuts = np.eye(top)[:, : top * free_thresholds]
-        above = np.hstack([X[category > 0], -cuts[category[category > 0] - 1]])
-        below = np.hstack([-X[category < top], cuts[category[category < top]]])
-        return np.vstack([above, below]), above[:0]
-    if design.trials is None or design.family.link == "log":
-        tried = True if design.trials is None else design.trials > 0
-        return -X[(y == 0) & tried], X[y > 0]
-    succeeded, failed = y > 0, y < design.trials
-    return np.vstack([X[succeeded & ~failed], -X[failed & ~succeeded]]), X[succeeded & failed]
+def find_limits(problem: Problem, columns: list[int], free_thresholds: bool = False) -> Limits:
+    """With no prior on these coefficients, nor on flat thresholds or, if asked, on any."""
+    design, y, thresholds = problem.design, problem.design.response, problem.model.thresholds
+    directions = _free_directions(problem, columns)
+    X = design.X.to_numpy(dtype=float) @ directions
+    means = problem.mean_X @ directions if thresholds else np.zeros(len(columns))
+    X -= means
+    basis = orthogonal_basis(mean_square_factor(X))
+    X = X @ basis
+    if not thresholds:
+        rows = np.arange(len(y)) if design.trials is None else np.flatnonzero(design.trials)
+        return Limits(rows, _sides(design)[rows], X if len(rows) == len(y) else X[rows], basis)
+    above, below = np.flatnonzero(y > 0), np.flatnonzero(y < len(thresholds))
+    rows, sides = np.concatenate([above, below]), np.repeat([1, -1], [len(above), len(below)])
+    cuts = y[rows].astype(np.intp) - (sides > 0)
+    is_free = np.array([free_thresholds or threshold.is_flat for threshold in thresholds])
+    # A threshold's default prior follows the predictors' means; a user's stays where it is.
+    stays = ~is_free & [threshold.prior is not None for threshold in thresholds]
+    X = np.hstack(
+        [X[rows] + np.outer(stays[cuts], means @ basis), -np.eye(len(thresholds))[:, is_free][cuts]]
+    )
+    return Limits(rows, sides, X, np.pad(basis, [(0, 0), (0, int(is_free.sum()))]))
+
+
+def _free_directions(problem: Problem, columns: list[int]) -> Floats:
+    """The default prior is conditional on the free coefficients, so those under it follow them."""
+    coefficients = problem.model.coefficients
+    directions = np.eye(len(coefficients))[:, columns]
+    defaults = [k for k, coefficient in enumerate(coefficients) if coefficient.prior is None]
+    if defaults and set(defaults).isdisjoint(columns):
+        rows = problem.default_prior[0]
+        directions[defaults] = -np.linalg.solve(rows[:, defaults], rows[:, columns])
+    return directions
+
+
+def _sides(design: Design) -> Indices:
+    y = design.response
+    if not is_discrete(design.family):
+        return np.full(len(y), open_side(design.family))
+    may_rise = design.trials is not None and design.family.link != "log" and y == design.trials
+    return np.where(y == 0, -1, may_rise)
 
 
 def _open_directions(rows: Floats) -> Floats:

@@ -1,6 +1,7 @@
 """Degenerate data get a sound fit or a refusal in the user's terms."""
 
 import re
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
@@ -236,6 +237,115 @@ def test_separation_under_a_flat_prior_is_refused(family):
     formula, flat = "score ~ dose + arm + (1 | site)", {"fixed": "flat"}
     flat |= {"1|2": "flat", "2|3": "flat"} if family == "cumulative" else {}
     assert "armdrug" in refusal(formula, separated(family), family=family, priors=flat)
+
+
+FLAT = {"fixed": "flat", "sd": "flat"}
+
+
+def is_called_improper(formula, data, priors, **options):
+    try:
+        lmer2stan.transpile(formula, data, priors=priors, form="direct", **options)
+    except lmer2stan.PriorError as error:
+        assert "improper" in str(error)
+        return True
+    return False
+
+
+def fall_of_likelihood(X, covariance_at):
+    """The power of 1/t at which the normal likelihood falls, flat coefficients integrated out."""
+
+    def log_likelihood(V):
+        return -(np.linalg.slogdet(V)[1] + np.linalg.slogdet(X.T @ np.linalg.solve(V, X))[1]) / 2
+
+    near, far = (log_likelihood(covariance_at(t)) for t in (1e3, 1e4))
+    return round((near - far) / np.log(10))
+
+
+@pytest.mark.parametrize(
+    ("right", "n_rows", "n_sites", "expected"),
+    [
+        ("dose + (dose || site)", 24, 3, False),  # Intercepts and slopes are bound separately.
+        ("dose + (size || site)", 24, 3, True),  # Both sds rest on the same two contrasts.
+        ("dose + (size || site)", 24, 4, False),
+        ("dose + size + (size || site)", 24, 4, True),
+        ("dose + (size + I(size^2) || site)", 24, 4, True),
+        ("dose + (size + I(size^2) || site)", 24, 5, False),
+        ("dose + (size + dose || site) + (1 | batch)", 24, 3, True),  # Two of the five sds.
+        ("dose + (1 | site) + (1 | batch)", 24, 3, False),
+        ("dose + (1 | site)", 4, 3, True),  # With sigma.
+        ("dose + (1 | site)", 5, 3, False),
+    ],
+)
+def test_flat_sds_that_are_improper_only_together(right, n_rows, n_sites, expected):
+    formula, data = f"score ~ {right}", ordinary("gaussian", n_rows, n_sites)
+    data = data.assign(size=np.sqrt(data["site"]) - 0.7, batch=np.arange(n_rows) % 7)
+    design = lmer2stan.design(formula, data)
+    parts = [np.eye(n_rows)] + [
+        np.outer(column, column) * (block.index[:, None] == block.index)
+        for block in design.random
+        for column in block.Z.to_numpy().T
+    ]
+
+    def diverges(some):
+        """The prior mass of k sds up to t grows as t to the power of k."""
+        grown = sum(some)
+        return fall_of_likelihood(design.X.to_numpy(), lambda t: sum(parts) + t**2 * grown) <= len(
+            some
+        )
+
+    assert not any(diverges([part]) for part in parts)
+    sets = (some for k in range(2, len(parts) + 1) for some in combinations(parts, k))
+    assert any(map(diverges, sets)) == expected
+    assert is_called_improper(formula, data, FLAT | {"sigma": "flat"}) == expected
+
+
+@pytest.mark.parametrize(
+    ("n_sites", "cor", "expected"),
+    [(5, "flat", True), (6, "flat", False), (3, None, True), (4, None, False)],
+)
+def test_flat_sds_whose_one_correlation_can_reach_1(n_sites, cor, expected):
+    data = ordinary("gaussian", 12 * n_sites, n_sites)
+    data["day"] = (day := np.arange(len(data)) // n_sites % 6).astype(str)
+    same_site = data["site"].to_numpy()[:, None] == data["site"].to_numpy()
+    rest = np.eye(len(data)) + same_site * (day[:, None] == day)
+    # Six sds of size t with ρ = 1 - 1/t², beyond which a uniform has t^-2 and beta(2, 2) t^-4.
+    fall = fall_of_likelihood(np.eye(6)[day], lambda t: rest + t**2 * same_site)
+    assert (fall <= 6 - (2 if cor else 4)) == expected
+    formula, priors = "score ~ day + cs(0 + day | site)", FLAT | ({"cor": cor} if cor else {})
+    assert is_called_improper(formula, data, priors) == expected
+    assert not is_called_improper(formula, data, FLAT | {"cor": "uniform(0, 0.9)"})
+
+
+@pytest.mark.parametrize("n_sites", [20, 600])
+def test_flat_sds_whose_effects_can_reproduce_every_binary_outcome(n_sites):
+    """With two rows a site, the likelihood tends to a product of orthant probabilities."""
+    data = ordinary("binomial", 4 * n_sites, n_sites)
+    data["arm"] = np.arange(len(data)) // n_sites % 2 - 0.5
+    formula, options = "score ~ arm + (arm | site)", {"family": "binomial"}
+    assert is_called_improper(formula, data[: 2 * n_sites], {"sd": "flat"}, **options)
+    assert not is_called_improper(formula, data[: 2 * n_sites], {"sd_arm|site": "flat"}, **options)
+    assert not is_called_improper(formula, data, FLAT, **options)
+
+
+def test_a_flat_coefficient_that_separates_the_outcomes_within_each_level():
+    """It can grow with the sd, each site's effect making up for that site's own threshold."""
+    data = ordinary("binomial", n_rows=96)
+    data["score"] = data["dose"] > data.groupby("site")["dose"].transform("median")
+    assert is_called_improper(FORMULA, data, FLAT, family="binomial")
+    for key in FLAT:
+        assert not is_called_improper(FORMULA, data, {key: "flat"}, family="binomial")
+
+
+def test_separation_is_judged_along_the_line_that_the_priors_leave_free():
+    """The default prior holds the predictor at the mean dose; a user's holds it at a dose of 0."""
+    dose, flat = np.arange(1.0, 21), {"dose": "flat"}
+    at_mean = pd.DataFrame({"dose": dose, "score": 1 * (dose > 10)})
+    at_zero = pd.DataFrame({"dose": dose - 4.5, "score": 1 * (dose > 4)})
+    for family, key in [("binomial", "(Intercept)"), ("cumulative", "thresholds")]:
+        for priors, free in [(flat, at_mean), (flat | {key: "normal(0, 5)"}, at_zero)]:
+            for data in (at_mean, at_zero):
+                is_refused = is_called_improper("score ~ dose", data, priors, family=family)
+                assert is_refused == (data is free)
 
 
 @pytest.mark.parametrize("family", ["binomial", "poisson", "cumulative"])
