@@ -4,11 +4,11 @@ from dataclasses import dataclass, fields
 from functools import partial
 from typing import Any, TypeVar
 
-from lmer2stan.transpiler import Compiled, Findings, Plan, Program
+from lmer2stan.transpiler import Compiled, Findings, Plan, Program, build_model
 
 from ..compiling import Job
 from ..layout import find_layout
-from ..problem import Problem
+from ..problem import Problem, outline_of
 from ..results import Fit, Posterior
 from ..sampling import Diagnostics, Settings
 from .archive import Document
@@ -48,11 +48,13 @@ class LoadedFit(Fit):
 def unpack_fit(document: Document) -> LoadedFit:
     options, draws = document["options"], document["draws"]
     design = unpack_design(document["design"])
-    problem = Problem.of(design, dict(options["priors"]), options["prior_only"])
+    # Not Problem.of: what a later version refuses to fit must still open.
+    model = build_model(outline_of(design), dict(options["priors"]), options["prior_only"])
+    problem = Problem(design, model)
     return LoadedFit(
         job=Job(problem, options["form"]),
         settings=_record(Settings, document["settings"]),
-        posterior=Posterior(problem.model, unpack_variables(draws, problem)),
+        posterior=Posterior(model, unpack_variables(draws, problem)),
         diagnostics=_record(Diagnostics, document["diagnostics"]),
         convergence=draws["convergence"],
         record=_program(document["program"], problem),

@@ -137,6 +137,15 @@ def test_the_first_format_still_opens(monkeypatch):
     np.testing.assert_allclose(fit.predict(expected["new"])["mean"], expected["predicted"])
 
 
+def test_effects_that_an_earlier_version_left_out_are_drawn_as_it_drew_them(tmp_path):
+    def without_effects(document):
+        document["draws"]["terms"][0]["effects"] = None
+
+    fit = lmer2stan.load(rewritten(FORMAT_1, tmp_path / "a", without_effects))
+    assert not fit.effects.are_sampled
+    same(fit.ranef(intervals=True), lmer2stan.load(FORMAT_1).ranef(intervals=True))
+
+
 def test_a_change_of_basis_keeps_the_covariance():
     rng = np.random.default_rng(0)
     factor, (old, new) = np.tril(rng.normal(size=(5, 3, 3))), rng.normal(size=(2, 3, 3))
