@@ -5,7 +5,9 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
-from presented import MATHTEXT, oddly_labelled, short, sleep
+from matplotlib.image import imread
+from presented import MATHTEXT, SHORT, oddly_labelled, short, sleep
+from scipy import stats
 
 import lmer2stan
 from catalogue import simulated
@@ -56,6 +58,51 @@ def test_predictive_checks_by_condition():
     assert labels(axes) == [f"Subject: {subject}" for subject in means.index]
     low, high = spans(axes.collections[0]).T
     assert ((low < means) & (means < high)).all()
+
+
+def heights(axes):
+    return [bar.get_height() for bar in axes.patches]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("times", [1, 1.01])
+def test_a_frequency_table_is_checked_as_its_cases_in_a_bar_for_each_category(times):
+    counts = np.array([100, 600, 200, 100])
+    table = pd.DataFrame({"grade": [1, 1.3, 1.7, 4], "n": counts * times})
+    options = {"family": "cumulative", "weights": "n", "seed": 1, "progress": False}
+    (axes,) = lmer2stan.fit("factor(grade) ~ 1", table, **options).plot("predictive").axes
+    assert [label.get_text() for label in axes.get_xticklabels()] == ["1", "1.3", "1.7", "4"]
+    np.testing.assert_allclose(heights(axes), counts / 1000)
+    # The model is saturated, so a category's replicated count is beta-binomial.
+    law = stats.betabinom(1000, counts, 1000 - counts)
+    bands = 1000 * np.array(axes.collections[0].get_segments())[:, :, 1].T
+    error = law.std() * np.sqrt(0.05 * 0.95 / 400) / stats.norm.pdf(stats.norm.ppf(0.05))
+    assert (np.abs(bands - law.ppf([[0.05], [0.95]])) < 4 * error + 1).all()
+
+
+@pytest.mark.slow
+def test_the_means_of_many_conditions_heed_frequencies():
+    table = pd.DataFrame({"site": np.arange(42) // 3, "y": [0, 1, 2] * 14, "n": np.arange(42) + 1})
+    fit = lmer2stan.fit("y ~ (1 | site)", table, family="poisson", weights="n", **SHORT)
+    (axes,) = fit.plot("predictive", by="site").axes
+    means = table.loc[table.index.repeat(table["n"])].groupby("site")["y"].mean()
+    np.testing.assert_allclose(axes.lines[0].get_xdata(), means.sort_values())
+
+
+def test_conditional_effects_at_values_in_any_order_or_at_one():
+    (axes,) = sleep().plot("conditional", at={"Days": [9, 0, 4]}, scale="link").axes
+    assert list(axes.lines[0].get_xdata()) == [0, 4, 9]
+    (axes,) = sleep().plot("conditional", at={"Days": 0}, prob=0.8).axes
+    (interval,) = axes.collections[0].get_segments()
+    expected = np.quantile(sleep().draws("`(Intercept)`"), [0.1, 0.9])
+    np.testing.assert_allclose(interval[:, 1], expected)
+
+
+def test_showing_a_figure_does_not_change_how_it_is_saved(tmp_path):
+    figure = sleep().plot()
+    figure._repr_png_()
+    figure.savefig(tmp_path / "a.png")
+    assert imread(tmp_path / "a.png").shape[1] == 100 * figure.get_figwidth()
 
 
 def test_conditional_effects():
@@ -110,6 +157,7 @@ def test_labels_are_not_mathtext():
         (["trace"], {"by": "Days"}, "takes parameters"),
         (["caterpillar"], {"group": "subject"}, "Did you mean 'Subject'"),
         (["predictive"], {"by": "age"}, "columns that the model uses"),
+        (["conditional"], {"group": "average"}, "Did you mean 'groups'"),
         (["coefficients"], {"prob": 95}, "between 0 and 1"),
     ],
 )

@@ -26,14 +26,20 @@ DARK, LIGHT, ACCENT, GREY = "#1b4f72", "#8fb8d8", "#d55e00", "#777777"
 MOST_PANELS = 12
 
 _LONGEST_LABEL = 44
+_PNG_DPI = 120
 
 
 class Plot(Figure):
     """Made without pyplot, so it opens no window and stays in no global list."""
 
     def _repr_png_(self) -> bytes:
-        image = io.BytesIO()
-        self.savefig(image, format="png", dpi=120)
+        # savefig would go through the whole figure twice, once only to lay it out.
+        image, canvas, own_dpi = io.BytesIO(), FigureCanvasAgg(self), self.dpi
+        self.set_dpi(_PNG_DPI)
+        try:
+            canvas.print_png(image, pil_kwargs={"compress_level": 3})  # type: ignore[no-untyped-call]
+        finally:
+            self.set_dpi(own_dpi)
         return image.getvalue()
 
 
@@ -62,6 +68,10 @@ def plain(label: object, longest: int = _LONGEST_LABEL) -> str:
     if len(text) > longest:
         text = f"{text[: longest // 2]}…{text[-(longest // 2 - 1) :]}"
     return text.replace("$", r"\$")
+
+
+def title(axes: Axes, text: str, size: int) -> None:
+    axes.set_title(text, fontsize=size, y=1)  # Without y, each pass measures the ticks to find it.
 
 
 def caption(figure: Figure, fit: Fit, text: str) -> None:

@@ -6,7 +6,17 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .canvas import MOST_PANELS, Names, Plot, caption, chosen_parameters, evenly, panels, plain
+from .canvas import (
+    MOST_PANELS,
+    Names,
+    Plot,
+    caption,
+    chosen_parameters,
+    evenly,
+    panels,
+    plain,
+    title,
+)
 
 if TYPE_CHECKING:
     from ...results import Fit
@@ -28,8 +38,9 @@ def trace(fit: Fit, parameters: Names = None) -> Plot:
     for axes, (name, position) in zip(grid, chosen.items(), strict=True):
         draws = fit.posterior.reported[position, :_MOST_CHAINS][:, steps]
         axes.plot(steps + 1, draws.T, linewidth=0.4, alpha=0.7)
+        axes.locator_params(axis="x", nbins=3)
         checks = f"R-hat {rhat[position]:.3f}, ESS {ess[position]:.0f}"
-        axes.set_title(f"{plain(name, 38)}\n{checks}", fontsize=9)
+        title(axes, f"{plain(name, 38)}\n{checks}", 9)
     text = "Draws after warm-up, a colour for each chain"
     text += f" ({_MOST_CHAINS} of {n_chains})" * (n_chains > _MOST_CHAINS)
     if parameters is None and len(chosen) < len(names):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -16,7 +17,6 @@ from ...design.columns import read_column
 from ...design.values import Numbers, as_factor
 from ...prediction import category_scores
 from ...prediction.predicting import check_choice
-from ..observed import observed_response
 from .canvas import (
     ACCENT,
     DARK,
@@ -29,43 +29,43 @@ from .canvas import (
     evenly,
     panels,
     plain,
-    thinned,
+    title,
 )
+from .replicates import Cases, replicate
 
 if TYPE_CHECKING:
     from ...results import Fit
 
-_MOST_REPLICATES, _FEWEST_REPLICATES, _MOST_NUMBERS = 400, 20, 8_000_000
 _MOST_BARS = 25
 _MOST_CONDITIONS = 60
+_MOST_FOR_RANGE = 1_000_000  # replicated values
 _BAND = [0.05, 0.95]
 
 
 def predictive(fit: Fit, by: Names = None) -> Plot:
     design = fit.design
     codes, labels = _conditions(design, [] if by is None else as_list(by))
-    observed = observed_response(design)
-    count = np.clip(_MOST_NUMBERS // len(observed), _FEWEST_REPLICATES, _MOST_REPLICATES)
-    replicated = thinned(fit, int(count)).predict_draws(kind="observation")
-    name = plain(_response_name(design))
+    cases, rows = replicate(fit)
+    codes, name = codes[rows], plain(_response_name(design))
     if len(labels) > MOST_PANELS:
-        figure, what = _condition_means(observed, replicated, codes, labels, name)
+        figure, what = _condition_means(cases, codes, labels, name)
     else:
         what = "Observed"
         size, most_columns = (3.3, 2.5 if by else 3.4), 4 if len(labels) > 9 else 3
         figure, grid = panels(len(labels), size, most_columns, sharey=True)
-        edges = _edges(observed, replicated, design.family.support not in ("real", "positive"))
+        edges = _edges(cases, design.family.support not in ("real", "positive"))
         for code, (axes, label) in enumerate(zip(grid, labels, strict=True)):
-            rows = np.flatnonzero(codes == code) if by else slice(None)
-            _distribution(axes, observed[rows], replicated[:, rows], edges)
-            axes.set_title(plain(label, 38), fontsize=10)
+            own = cases.subset(np.flatnonzero(codes == code)) if by else cases
+            if design.categories is None:
+                _histogram(axes, own, edges)
+            else:
+                _categories(axes, own, design.categories)
+            title(axes, plain(label, 38), 10)
             axes.set_xlabel(name)
-            if design.categories is not None and len(design.categories) <= _MOST_BARS:
-                names = [plain(category, 12) for category in design.categories]
-                axes.set_xticks(category_scores(design.categories), names)
         grid[0].set_ylim(bottom=0)
-        grid[0].set_ylabel("share of rows")
-    caption(figure, fit, f"{what} (orange), and the middle 90% of {len(replicated)} replicates")
+        grid[0].set_ylabel("share of rows" if cases.weights is None else "weighted share of rows")
+    count = len(cases.replicated)
+    caption(figure, fit, f"{what} (orange), and the middle 90% of {count} replicates")
     return figure
 
 
@@ -97,10 +97,11 @@ def _conditions(design: Design, names: list[str]) -> tuple[Indices, list[str]]:
     return codes, labels
 
 
-def _edges(observed: Floats, replicated: Floats, is_discrete: bool) -> Floats:
+def _edges(cases: Cases, is_discrete: bool) -> Floats:
     """Bins over nearly all of both, so that one wild value does not squeeze the rest."""
-    tails = [0.002, 0.998]
-    ends = [np.quantile(x, tails, method="nearest") for x in (observed, replicated[:10])]
+    observed, tails = cases.observed, [0.002, 0.998]
+    some = cases.replicated[: np.clip(_MOST_FOR_RANGE // len(observed), 1, 10)]
+    ends = [np.quantile(x, tails, method="nearest") for x in (observed, some)]
     reach = np.ptp(ends[0]) or 1.0
     low = max(np.min(ends), ends[0][0] - 2 * reach)
     high = min(np.max(ends), ends[0][1] + 2 * reach)
@@ -113,26 +114,46 @@ def _edges(observed: Floats, replicated: Floats, is_discrete: bool) -> Floats:
     return np.arange(low - 0.5, high + step, step)
 
 
-def _distribution(axes: Axes, observed: Floats, replicated: Floats, edges: Floats) -> None:
-    shares = np.array([np.histogram(y, edges)[0] for y in (observed, *replicated)]) / len(observed)
+def _shares(cases: Cases, edges: Floats) -> tuple[Floats, Floats, Floats]:
+    """Of each bin: the observed share, and the band's two ends."""
+    responses = cases.observed, *cases.replicated
+    counts = np.array([np.histogram(y, edges, weights=cases.weights)[0] for y in responses])
+    shares = counts / (len(cases.observed) if cases.weights is None else cases.weights.sum())
     low, high = np.quantile(shares[1:], _BAND, axis=0)
+    return shares[0], low, high
+
+
+def _histogram(axes: Axes, cases: Cases, edges: Floats) -> None:
+    seen, low, high = _shares(cases, edges)
     if len(edges) <= _MOST_BARS + 1 and (np.diff(edges) == 1).all():
-        places = edges[:-1] + 0.5
-        axes.bar(places, shares[0], color=ACCENT, alpha=0.5)
-        axes.vlines(places, low, high, DARK, linewidth=2.5)
+        _bars(axes, edges[:-1] + 0.5, seen, low, high)
         axes.locator_params(axis="x", integer=True)
     else:
         axes.stairs(high, edges, baseline=low, fill=True, color=LIGHT)
-        axes.stairs(shares[0], edges, color=ACCENT, linewidth=1.5)
+        axes.stairs(seen, edges, color=ACCENT, linewidth=1.5)
+
+
+def _categories(axes: Axes, cases: Cases, categories: Sequence[str]) -> None:
+    """A bar for each, however their scores are spaced."""
+    edges = np.append(category_scores(categories), np.inf)
+    _bars(axes, np.arange(len(categories), dtype=float), *_shares(cases, edges))
+    ticks = evenly(len(categories), _MOST_BARS if len(categories) <= _MOST_BARS else 6)
+    axes.set_xticks(ticks, [plain(categories[tick], 12) for tick in ticks])
+
+
+def _bars(axes: Axes, places: Floats, seen: Floats, low: Floats, high: Floats) -> None:
+    axes.bar(places, seen, color=ACCENT, alpha=0.5)
+    axes.vlines(places, low, high, DARK, linewidth=2.5)
 
 
 def _condition_means(
-    observed: Floats, replicated: Floats, codes: Indices, labels: list[str], name: str
+    cases: Cases, codes: Indices, labels: list[str], name: str
 ) -> tuple[Plot, str]:
-    sizes = np.bincount(codes)
-    seen = np.bincount(codes, observed) / sizes
+    sizes = np.bincount(codes, cases.weights)
+    weights = 1.0 if cases.weights is None else cases.weights
+    seen = np.bincount(codes, weights * cases.observed) / sizes
     chosen = np.argsort(seen)[evenly(len(seen), _MOST_CONDITIONS)]
-    means = np.array([(np.bincount(codes, y) / sizes)[chosen] for y in replicated])
+    means = np.array([(np.bincount(codes, weights * y) / sizes)[chosen] for y in cases.replicated])
     figure, (axes,) = panels(1, (6.4, 1 + 0.15 * len(chosen)))
     places = np.arange(len(chosen))
     low, high = np.quantile(means, _BAND, axis=0)

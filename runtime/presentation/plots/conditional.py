@@ -4,18 +4,22 @@ from __future__ import annotations
 
 import textwrap
 from collections.abc import Mapping
+from inspect import getfullargspec
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
 from lmer2stan.grammar import OptionError, names_in
 
 from ...design import Design
 from ...design.coding import FactorCoding
 from ...design.labels import label_of
+from ...prediction import means
 from ...prediction.grid import column_names
+from ...prediction.predicting import check_choice
 from .canvas import DARK, MOST_PANELS, Names, Plot, caption, evenly, panels, plain
 
 if TYPE_CHECKING:
@@ -24,6 +28,7 @@ if TYPE_CHECKING:
 _POINTS = 40
 _MOST_CURVES = 10
 _MOST_TICKS = 20
+_OPTIONS = ["x", *getfullargspec(means).kwonlyargs]
 
 
 def conditional(
@@ -31,11 +36,13 @@ def conditional(
     x: Names = None,
     by: Names = None,
     at: Mapping[str, Any] | None = None,
-    scale: str = "response",
-    groups: str = "typical",
-    statistic: str | None = None,
+    *,
     prob: float = 0.95,
+    **options: Any,
 ) -> Plot:
+    """The other `options` go to `means`."""
+    for option in options:
+        check_choice("An option of the conditional plot", option, _OPTIONS)
     design = fit.design
     splits = column_names(design, by)
     known = [name for name in fixed_predictors(design) if name not in splits]
@@ -46,15 +53,7 @@ def conditional(
     for axes, name in zip(grid, names, strict=True):
         is_line = _is_continuous(design, name)
         values = {name: _along(design.frame[name])} if is_line else {}
-        table = fit.means(
-            name,
-            by=splits,
-            at={**values, **(at or {})},
-            scale=scale,
-            groups=groups,
-            statistic=statistic,
-            prob=prob,
-        )
+        table = means(fit, name, by=splits, at={**values, **(at or {})}, prob=prob, **options)
         # By position, since a predictor may itself be called mean.
         keys, estimates = table.iloc[:, : len(splits) + 1], table.iloc[:, len(splits) + 1 :]
         curves = _draw(axes, keys, estimates, is_line)
@@ -106,7 +105,11 @@ def _draw(axes: Axes, keys: pd.DataFrame, estimates: pd.DataFrame, is_line: bool
     for number, (label, rows) in enumerate(rows_of.items()):
         colour = f"C{number}" if len(rows_of) > 1 else DARK
         values, own = keys.iloc[rows, -1], estimates.iloc[rows]
-        if is_line:
+        if is_line and len(rows) > 1:
+            order = np.argsort(values.to_numpy())  # at= may give them in any order.
+            values, own = values.iloc[order], own.iloc[order]
+            if values.dtype.kind == "M":
+                _label_dates(axes)
             axes.fill_between(values, own["lower"], own["upper"], color=colour, alpha=0.2, lw=0)
             (curves[label],) = axes.plot(values, own["mean"], color=colour)
             continue
@@ -118,3 +121,10 @@ def _draw(axes: Axes, keys: pd.DataFrame, estimates: pd.DataFrame, is_line: bool
         axes.set_xticks(ticks, names, rotation=90 if sum(map(len, names)) > 30 else 0)
         axes.set_xlim(-0.5, len(rows) - 0.5)
     return curves
+
+
+def _label_dates(axes: Axes) -> None:
+    """matplotlib's own labels for dates overlap in a narrow panel."""
+    ticks = AutoDateLocator(minticks=3, maxticks=7)  # type: ignore[no-untyped-call]
+    axes.xaxis.set_major_locator(ticks)
+    axes.xaxis.set_major_formatter(ConciseDateFormatter(ticks))  # type: ignore[no-untyped-call]

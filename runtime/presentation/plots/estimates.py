@@ -23,6 +23,7 @@ from .canvas import (
     panels,
     plain,
     thinned,
+    title,
 )
 
 if TYPE_CHECKING:
@@ -31,7 +32,7 @@ if TYPE_CHECKING:
 _MOST_A_COLUMN = 50
 _MOST_COEFFICIENTS = 150
 _MOST_LABELLED, _MOST_LEVELS = 40, 200
-_MOST_NUMBERS, _FEWEST_DRAWS = 40_000_000, 400
+_MOST_NUMBERS, _FEWEST_DRAWS = 10_000_000, 400
 
 
 def coefficients(fit: Fit, parameters: Names = None, prob: float = 0.95) -> Plot:
@@ -78,7 +79,7 @@ def caterpillar(fit: Fit, group: str | None = None, prob: float = 0.95) -> Plot:
             _intervals(axes, ranked, None)
             some = f"{len(ranked)} of " * (len(ranked) < len(rows))
             axes.set_ylabel(f"{some}{len(rows):,} levels, by rank", fontsize=9)
-        axes.set_title(plain(f"{column} | {name}", 34), fontsize=10)
+        title(axes, plain(f"{column} | {name}", 34), 10)
     text = f"Deviations from the fixed effects, with {_percent(prob)} intervals"
     text += f": the first {len(shown)} of {len(found)} columns" * (len(shown) < len(found))
     text += f", from {sample.posterior.n_draws:,} draws" * (sample is not fit)

@@ -21,6 +21,7 @@ from .canvas import (
     chosen_parameters,
     panels,
     plain,
+    title,
 )
 
 if TYPE_CHECKING:
@@ -35,7 +36,7 @@ def prior(fit: Fit, parameters: Names = None) -> Plot:
     for axes, (name, position) in zip(grid, chosen.items(), strict=True):
         quantity = model.quantities[position]
         words = _panel(axes, quantity, fit.posterior.reported[position].ravel(), draws.of(quantity))
-        axes.set_title(f"{plain(name, 38)}\n{words}", fontsize=9)
+        title(axes, f"{plain(name, 38)}\n{words}", 9)
     text = "Densities of the posterior (filled) and the prior (line)"
     if parameters is None and len(chosen) < len(model.quantities):
         text += f": {len(chosen)} of {len(model.quantities)} parameters"
@@ -64,7 +65,7 @@ def _panel(axes: Axes, quantity: Quantity, posterior: Floats, before: Floats | N
     low = low if lower is None else max(low, lower)
     high = high if upper is None else min(high, upper)
     axes.stairs(*_density(posterior, low, high, 60), fill=True, color=LIGHT)
-    axes.set_yticks([])
+    axes.yaxis.set_visible(False)
     axes.spines["left"].set_visible(False)
     if before is None:
         return "flat prior" if quantity.is_flat else "its prior depends on other parameters"
@@ -75,7 +76,7 @@ def _panel(axes: Axes, quantity: Quantity, posterior: Floats, before: Floats | N
 
 def _rounded(value: float, width: float) -> str:
     """The ends come from draws, so they get only the figures that those settle."""
-    return f"{round(value, 1 - int(np.floor(np.log10(width or 1)))) + 0.0:g}"
+    return f"{round(value, 1 - int(np.floor(np.log10(width or 1)))) + 0.0:.12g}"
 
 
 def _density(draws: Floats, low: float, high: float, n_bins: int) -> tuple[Floats, Floats]:
