@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
 from .grammar import OptionError, suggest
 from .transpiler import (
+    Family,
     Findings,
     Program,
     build_model,
@@ -51,13 +52,13 @@ class FitOptions(ModelOptions, SamplerOptions, total=False):
 
 def design(formula: str, data: object, **model: Unpack[ModelOptions]) -> Design:
     """What the formula makes of the data: the response, X, and each random term."""
-    from .runtime import build_design, read_table
+    from .runtime import build_design
 
     refuse_unknown_options(model, ModelOptions)
     return build_design(
         formula,
-        read_table(data) if isinstance(data, str | os.PathLike) else data,
-        family=find_family(model.get("family", "gaussian"), model.get("link")),
+        read_if_path(data),
+        family=family_of(model),
         weights=model.get("weights"),
         offset=model.get("offset"),
         contrasts=model.get("contrasts"),
@@ -70,7 +71,7 @@ def transpile(formula: str, data: object = None, **model: Unpack[ModelOptions]) 
     plan = plan_direct(model.get("form", "auto"), has_data=data is not None)
     if data is not None or plan is None:
         return make_job(design(formula, data, **model), model).program
-    family = find_family(model.get("family", "gaussian"), model.get("link"))
+    family = family_of(model)
     has_weights, has_offset = model.get("weights") is not None, model.get("offset") is not None
     outline = outline_without_data(read_formula(formula), family, has_weights, has_offset)
     described = build_model(outline, model.get("priors"), model.get("prior_only", False))
@@ -90,6 +91,16 @@ def fit(formula: str, data: object, **options: Unpack[FitOptions]) -> Fit:
     settings = Settings.of(**sampler)
     with open_session(settings.engine) as session:  # It starts up while the design is built.
         return fit_job(make_job(design(formula, data, **model), model), settings, session)
+
+
+def read_if_path(data: object) -> object:
+    from .runtime import read_table
+
+    return read_table(data) if isinstance(data, str | os.PathLike) else data
+
+
+def family_of(model: ModelOptions) -> Family:
+    return find_family(model.get("family", "gaussian"), model.get("link"))
 
 
 def make_job(design: Design, model: ModelOptions) -> Job:

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import os
-from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
-from .api import FitOptions, design, make_job, split_options
+from .api import FitOptions, design, make_job, read_if_path, split_options
 from .grammar import OptionError
 from .transpiler import check_writable
 
@@ -37,10 +36,7 @@ def compare(
 
     thresholds = runtime.Thresholds(max_distance, interval, max_bias)
     model, sampler = split_options(options)
-    if save_reference is not None:
-        check_writable(save_reference)
-        if isinstance(data, str | os.PathLike) and _place(data) == _place(save_reference):
-            raise OptionError(f"Cannot write {save_reference}: it holds the data.")
+    check_writable(save_reference, data=data)
     if isinstance(formula, runtime.Fit):
         if data is not None or options:
             raise OptionError("A Fit has its data and options already. Give it alone.")
@@ -48,7 +44,7 @@ def compare(
     elif data is None:
         raise OptionError("compare needs a formula with its data, or a Fit.")
     else:
-        data = runtime.read_table(data) if isinstance(data, str | os.PathLike) else data
+        data = read_if_path(data)
         job = make_job(design(formula, data, **model), model)
 
     # All that can be refused is refused before the sampling.
@@ -69,7 +65,3 @@ def compare(
     if save_reference is not None:
         found.save(save_reference)
     return runtime.Comparison.of(fit, found, thresholds)
-
-
-def _place(path: str | os.PathLike[str]) -> Path:
-    return Path(path).expanduser().resolve()

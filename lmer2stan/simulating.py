@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Unpack
 
-from .api import ModelOptions, design, refuse_unknown_options
-from .transpiler import find_family
+from .api import ModelOptions, design, family_of, read_if_path, refuse_unknown_options
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -26,14 +24,14 @@ def simulate(
     `parameters` gives every parameter a value, under the summary's names. The response's column
     need not exist. The model options are those of `fit`; priors and form make no difference.
     """
-    from .runtime import read_table, simulate_response
+    from .runtime import simulate_response
 
     refuse_unknown_options(model, ModelOptions)
     return simulate_response(
         formula,
-        read_table(data) if isinstance(data, str | os.PathLike) else data,
+        read_if_path(data),
         parameters,
         seed,
-        find_family(model.get("family", "gaussian"), model.get("link")),
+        family_of(model),
         lambda text, table: design(text, table, **model),
     )

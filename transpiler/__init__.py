@@ -10,7 +10,6 @@ from .formula import (
     Formula,
     RandomTerm,
     Structure,
-    Term,
     Terms,
     Variable,
     check_expression,
@@ -19,10 +18,10 @@ from .formula import (
 )
 from .lower.defaults import SPREAD
 from .model import GroupTerm, Model, Outline, Quantity, TermOutline
-from .output import check_writable, replacing
+from .output import check_writable, full_path, replacing
 from .plan import FORMS, Block, Chain, Facts, Nest, Plan, arrange, plan_direct, plan_fast
 from .priors import build_model
-from .program import Program
+from .program import Program, data_file_beside
 from .stan.tree import Source
 
 __all__ = [
@@ -52,7 +51,6 @@ __all__ = [
     "RandomTerm",
     "Source",
     "Structure",
-    "Term",
     "TermOutline",
     "Terms",
     "Variable",
@@ -61,8 +59,10 @@ __all__ = [
     "check_expression",
     "check_writable",
     "compile_model",
+    "data_file_beside",
     "describe_priors",
     "find_family",
+    "full_path",
     "match_arguments",
     "outline_without_data",
     "plan_direct",

@@ -49,7 +49,7 @@ FAMILY_NAMES = tuple(_FAMILIES)
 
 
 def find_family(name: str, link: str | None = None) -> Family:
-    if name not in _FAMILIES:
+    if name not in FAMILY_NAMES:
         raise OptionError(f"There is no family {name!r}. Choose from {', '.join(_FAMILIES)}.")
     links, support, auxiliary = _FAMILIES[name]
     for known in links:

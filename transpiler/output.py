@@ -21,12 +21,26 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
         partial.unlink(missing_ok=True)
 
 
-def check_writable(path: str | os.PathLike[str]) -> None:
-    _begin(path)[1].unlink()
+def check_writable(*paths: str | os.PathLike[str] | None, data: object = None) -> None:
+    """Before any long work: each can be written, and none would replace the data or another."""
+    taken = {full_path(data): "it holds the data"} if isinstance(data, str | os.PathLike) else {}
+    for path in (path for path in paths if path is not None):
+        if reason := taken.get(full_path(path)):
+            raise OptionError(f"Cannot write {path}: {reason}.")
+        target, partial = _begin(path)
+        partial.unlink()
+        taken[target] = "another result is to go there"
+
+
+def full_path(path: str | os.PathLike[str]) -> Path:
+    # Path's own methods raise RuntimeError on an unknown user's ~ and on a loop of links.
+    return Path(os.path.realpath(os.path.expanduser(path)))  # noqa: PTH111
 
 
 def _begin(path: str | os.PathLike[str]) -> tuple[Path, Path]:
-    target = Path(path).expanduser().resolve()
+    target = full_path(path)
+    if path == "-" or os.fspath(path).endswith(("/", os.sep)):
+        raise OptionError(f"Cannot write {path}: give the name of a file.")
     if target.exists() and not (target.is_file() and os.access(target, os.W_OK)):
         raise OptionError(f"Cannot write {path}: it is not an ordinary file that you may change.")
     partial = target.with_name(f".{os.urandom(4).hex()}.{target.name[-100:]}")

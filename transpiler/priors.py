@@ -156,6 +156,7 @@ def _correlation(term: RandomTerm, width: int | None, prior: Prior | None) -> Co
 
 def _refuse_unusable(model: Model) -> None:
     correlations = {cor.name for term in model.terms for cor in term.cors}
+    levels_off = model.family.name in ("student", "negative_binomial")
     for quantity in model.quantities:
         name, prior, (lower, upper) = quantity.name, quantity.prior, quantity.bounds
         if prior is None:
@@ -168,12 +169,8 @@ def _refuse_unusable(model: Model) -> None:
             raise PriorError(f"Thresholds take only priors on the whole real line, not {prior}.")
         if prior.is_flat and model.prior_only and name not in correlations:
             raise PriorError(f"A flat prior cannot be drawn from. Give {name!r} a proper one.")
-        if prior.is_flat and quantity in model.auxiliary and name != "sigma" and _levels_off(model):
+        if prior.is_flat and quantity in model.auxiliary and name != "sigma" and levels_off:
             raise PriorError(
                 f"The likelihood levels off as {name!r} grows, so under a flat prior the "
                 "posterior is improper. Give it a proper prior, or leave the default."
             )
-
-
-def _levels_off(model: Model) -> bool:
-    return model.family.name in ("student", "negative_binomial")

@@ -17,6 +17,10 @@ from .explain import Findings, describe_priors, explain
 from .output import replacing
 
 
+def data_file_beside(path: str | os.PathLike[str]) -> Path:
+    return Path(path).parent / f"{Path(path).stem}.data.json"
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Program:
     compiled: Compiled
@@ -56,9 +60,9 @@ class Program:
 
     def write(self, path: str | os.PathLike[str]) -> None:
         """Write the program and, if there are data, `NAME.data.json` beside it."""
-        texts = {Path(path): self.code}
+        texts = {path: self.code}
         if self.data is not None:
-            texts[Path(path).with_suffix(".data.json")] = json.dumps(self.data) + "\n"
+            texts[data_file_beside(path)] = json.dumps(self.data) + "\n"
         with ExitStack() as files:
             for target, text in texts.items():
                 files.enter_context(replacing(target)).write_text(text, encoding="utf-8")

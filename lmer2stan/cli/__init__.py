@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Sequence
 
 from .. import __version__
-from ..grammar import EngineError, Error
+from ..grammar import EngineError, Error, suggest
 from . import compare, emit, equation, explain, fit
 
 # Each has SUMMARY, add_arguments(parser) and run(arguments) -> exit status.
@@ -21,10 +21,17 @@ def main(argv: Sequence[str] | None = None) -> int:
         name, *words = words
         command = _COMMANDS[name]
         parser = argparse.ArgumentParser(prog=f"lmer2stan {name}", description=command.SUMMARY)
+        command.add_arguments(parser)
     else:
         command, parser = emit, _main_parser()
-    command.add_arguments(parser)
+        if words and words[0].isalpha():
+            parser.error(
+                f"{words[0]!r} is not a command.{suggest(words[0], _COMMANDS)} If it starts a "
+                "formula, put the whole formula in single quotes."
+            )
     arguments = parser.parse_intermixed_args(words)
+    # As in the files that we write. A redirection on Windows could not hold every column's name.
+    sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: print(message, file=sys.stderr)
@@ -54,4 +61,6 @@ def _main_parser() -> argparse.ArgumentParser:
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("--version", action="version", version=f"lmer2stan {__version__}")
+    emit.add_arguments(parser)
+    parser.usage = f"{parser.usage}\n       %(prog)s {'|'.join(_COMMANDS)} FORMULA DATA [options]"
     return parser

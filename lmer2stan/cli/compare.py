@@ -1,6 +1,7 @@
 from argparse import SUPPRESS, ArgumentParser, Namespace
 
 from ..comparing import compare
+from ..transpiler import check_writable
 from .options import (
     add_model_arguments,
     add_sampler_arguments,
@@ -8,7 +9,7 @@ from .options import (
     read_data,
     sampler_options,
 )
-from .outputs import as_csv, as_json, check_outputs, print_notes
+from .outputs import as_csv, as_json, print_notes
 
 SUMMARY = "Fit the model and hold it against lme4; exit 1 if they disagree."
 
@@ -31,7 +32,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    check_outputs(arguments.data, arguments.save_reference)
+    check_writable(arguments.save_reference, data=arguments.data)
     result = compare(
         arguments.formula,
         read_data(arguments),

@@ -1,8 +1,9 @@
 from argparse import ArgumentParser, Namespace
 
 from ..api import transpile
+from ..transpiler import check_writable, data_file_beside
 from .options import add_model_arguments, model_options, read_data
-from .outputs import check_outputs, print_notes
+from .outputs import print_notes
 
 SUMMARY = "Write the Stan program for an lme4 formula."
 
@@ -14,7 +15,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    check_outputs(arguments.data, arguments.output)
+    beside = data_file_beside(arguments.output) if arguments.output and arguments.data else None
+    check_writable(arguments.output, beside, data=arguments.data)
     program = transpile(arguments.formula, read_data(arguments), **model_options(arguments))
     if arguments.output is None:
         print(program.code, end="")

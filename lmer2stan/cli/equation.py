@@ -9,11 +9,12 @@ SUMMARY = "Write the model in multilevel notation, as LaTeX."
 
 def add_arguments(parser: ArgumentParser) -> None:
     add_model_arguments(parser, needs_data=False)
-    parser.add_argument("--priors", action="store_true", help="add a line for each prior")
+    comment = "add a line for each prior"
+    parser.add_argument("--priors", dest="with_priors", action="store_true", help=comment)
 
 
 def run(arguments: Namespace) -> int:
-    with_priors, data = vars(arguments).pop("priors"), read_data(arguments)
+    with_priors, data = arguments.with_priors, read_data(arguments)
     options = model_options(arguments)
     if data is None:
         print(transpile(arguments.formula, **options).equation(with_priors))

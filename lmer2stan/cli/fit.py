@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from ..api import fit
 from ..grammar import OptionError
 from ..many import fit_many
+from ..transpiler import check_writable
 from .options import (
     add_model_arguments,
     add_sampler_arguments,
@@ -15,7 +16,7 @@ from .options import (
     read_data,
     sampler_options,
 )
-from .outputs import as_csv, as_json, as_records, as_text, check_outputs, print_notes
+from .outputs import as_csv, as_json, as_records, as_text, print_notes
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -46,7 +47,7 @@ def run(arguments: Namespace) -> int:
 def _fit_one(arguments: Namespace) -> bool:
     if arguments.scheduler or arguments.details:
         raise OptionError("--scheduler and --details apply only with --by.")
-    check_outputs(arguments.data, arguments.output, arguments.report)
+    check_writable(arguments.output, arguments.report, data=arguments.data)
     if arguments.report:
         from ..runtime import require
 
@@ -54,10 +55,10 @@ def _fit_one(arguments: Namespace) -> bool:
     model, sampler = model_options(arguments), sampler_options(arguments)
     result = fit(arguments.formula, read_data(arguments), **model, **sampler)
     # The files come first, since a reader such as head may end the printing.
-    if arguments.report:
-        result.report(arguments.report)
     if arguments.output:
         result.save(arguments.output)
+    if arguments.report:
+        result.report(arguments.report)
     if arguments.format == "text":
         print(result)
     else:

@@ -1,16 +1,17 @@
 """The arguments that the commands share, and their translation into the library's options."""
 
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from typing import Any
 
 from ..api import ModelOptions, SamplerOptions
-from ..grammar import OptionError
+from ..grammar import OptionError, parse_formula
 from ..transpiler import FAMILY_NAMES, FORMS
 
 _FILE_OPTIONS = ("sep", "decimal", "encoding", "na", "header", "sheet", "text")
 
 
 def add_model_arguments(parser: ArgumentParser, needs_data: bool = True) -> None:
+    parser.usage = f"%(prog)s FORMULA {'DATA' if needs_data else '[DATA]'} [options]"
     parser.add_argument("formula", metavar="FORMULA", help="as for lme4: 'y ~ x + (x | g)'")
     parser.add_argument("data", metavar="DATA", nargs=None if needs_data else "?", help="a table")
     model = parser.add_argument_group("model").add_argument
@@ -21,7 +22,7 @@ def add_model_arguments(parser: ArgumentParser, needs_data: bool = True) -> None
     model("--contrast", metavar="COLUMN=CODING", action="append", help="such as f=contr.sum")
     model("--prior", metavar="NAME=PRIOR", action="append", help="such as 'Days=normal(0,10)'")
     model("--prior-only", action="store_true", default=None, help="leave the likelihood out")
-    model("--form", metavar="NAME", help=", ".join(FORMS))
+    model("--form", metavar="NAME", choices=FORMS, help=", ".join(FORMS))
     file = parser.add_argument_group("reading DATA, where it is ambiguous").add_argument
     file("--sep", help="one character, tab or blanks")
     file("--decimal", help="a point or a comma")
@@ -65,6 +66,7 @@ def sampler_options(arguments: Namespace) -> SamplerOptions:
 def read_data(arguments: Namespace) -> Any:
     if arguments.data is None:
         return None
+    parse_formula(arguments.formula)  # First, since it is quick, and the two may be swapped.
     from ..runtime import read_table
 
     return read_table(arguments.data, **_given(vars(arguments), _FILE_OPTIONS))
@@ -86,7 +88,11 @@ def _pairs(flag: str, items: list[str] | None) -> dict[str, str] | None:
 
 
 def _line_or_none(text: str) -> int | bool:
-    return False if text.lower() in ("none", "false") else int(text)
+    if text.lower() in ("none", "false"):
+        return False
+    if not text.isdecimal():
+        raise ArgumentTypeError(f"give the number of the names' line, or none, not {text!r}")
+    return int(text)
 
 
 def _number_or_name(text: str) -> int | str:

@@ -1,4 +1,4 @@
-"""Where the commands' results go, and the forms that they take."""
+"""The forms that the commands' results take."""
 
 from __future__ import annotations
 
@@ -7,26 +7,14 @@ import math
 import re
 import sys
 from collections.abc import Iterable
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ..grammar import OptionError
-from ..transpiler import check_writable, wrapped
+from ..transpiler import wrapped
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _STARTS_A_FORMULA = ("=", "+", "-", "@", "\t", "\r")  # in a spreadsheet
-
-
-def check_outputs(data: str | None, *paths: str | None) -> None:
-    """Before any long work: each can be written, and none would replace the data or another."""
-    taken = {Path(data).expanduser().resolve()} if data else set()
-    for path in (path for path in paths if path is not None):
-        if (target := Path(path).expanduser().resolve()) in taken:
-            raise OptionError(f"Cannot write {path}: the command already uses that file.")
-        taken.add(target)
-        check_writable(path)
 
 
 def print_notes(notes: Iterable[str]) -> None:

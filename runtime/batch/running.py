@@ -40,14 +40,13 @@ def run_batch(
     batch: Batch, data: object, executor: object, output: str | os.PathLike[str] | None
 ) -> pd.DataFrame:
     settings = Settings.of(**batch.sampler)
-    _check_options(batch, settings)
+    _check_options(batch)
     submit = None if executor is None else submitter(executor)
     run = _Run(batch, Table(data), output)
-    if run.store is not None:
-        # A rerun without a seed goes on with the one that was drawn, or it could reuse nothing.
-        if batch.sampler.get("seed") is None and (seed := run.store.last_seed()) is not None:
-            settings = Settings.of(**{**batch.sampler, "seed": seed})
-        run.store.keep_seed(settings.seed)
+    # A rerun without a seed goes on with the one that was drawn, or it could reuse nothing.
+    last_seed = None if run.store is None else run.store.last_seed()
+    if batch.sampler.get("seed") is None and last_seed is not None:
+        settings = Settings.of(**{**batch.sampler, "seed": last_seed})
 
     n_fits = len(batch.formulas) * len(run.subsets)
     workers = min(settings.cores, n_fits)
@@ -71,7 +70,7 @@ def run_batch(
     return table
 
 
-def _check_options(batch: Batch, settings: Settings) -> None:
+def _check_options(batch: Batch) -> None:
     """What is wrong for every fit is refused once, not in a thousand rows."""
     refuse_taken_names(batch.by, batch.details)
     find_family(batch.model.get("family", "gaussian"), batch.model.get("link"))
@@ -114,6 +113,8 @@ class _Run:
                 for entry in entries:
                     self.finish(entry, Result.of_failure(error))
                 continue
+            if self.store is not None:  # Only now, so that a refused call leaves the old one.
+                self.store.keep_seed(settings.seed)
             for entry in entries:
                 if task := self._task_unless_settled(entry, shared, settings):
                     yield entry, task

@@ -3,12 +3,11 @@
 import json
 import os
 from dataclasses import asdict
-from pathlib import Path
 
 import numpy as np
 
 from lmer2stan.grammar import OptionError
-from lmer2stan.transpiler import check_writable, replacing
+from lmer2stan.transpiler import check_writable, full_path, replacing
 
 from .tasks import SUMMARY_COLUMNS, Result
 
@@ -17,7 +16,7 @@ class Store:
     def __init__(self, folder: str | os.PathLike[str]) -> None:
         if not isinstance(folder, str | os.PathLike) or folder == "":
             raise OptionError(f"output must be the path of a folder, not {folder!r}.")
-        self.folder = Path(folder).expanduser().resolve()
+        self.folder = full_path(folder)
         self._seed_file = self.folder / "lmer2stan-seed.txt"
         try:
             self.folder.mkdir(parents=True, exist_ok=True)

@@ -11,6 +11,7 @@ import pandas as pd
 from lmer2stan.grammar import DataError, Error, suggest
 
 from ..arrays import Indices
+from ..degenerate import refuse_degenerate
 from ..design import Design
 from ..design.columns import read_column
 from ..design.evaluator import Evaluator
@@ -68,6 +69,7 @@ class SharedDesign:
         used = np.arange(table.n_rows)
         try:
             whole = designer(formula, table.frame, **model)
+            refuse_degenerate(whole)
         except DataError:
             if len(subsets) == 1:
                 raise
@@ -113,7 +115,9 @@ def _on_rows(
 
     def build(rows: Indices) -> Design:
         options = {**model, **{name: values[rows] for name, values in arrays.items()}}
-        return designer(formula, table.frame.take(rows), **options)
+        design = designer(formula, table.frame.take(rows), **options)
+        refuse_degenerate(design)
+        return design
 
     return build
 

@@ -84,6 +84,12 @@ def test_notices_stay_out_of_the_program(run):
     assert output == lmer2stan.transpile("y ~ x + (1 | site)", "sites.csv").code
 
 
+def test_results_are_utf8_whatever_the_locale(monkeypatch):
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(written := io.BytesIO(), "cp1252"))
+    assert main(["y ~ 时间"]) == 0
+    assert "y ~ 时间" in written.getvalue().decode()
+
+
 def test_explain(run):
     explained = lmer2stan.transpile(FORMULA, "sleep.csv", form="direct").explain()
     assert run(f"explain {MODEL} --form direct") == (explained, "")
@@ -158,10 +164,19 @@ def test_the_fit_is_saved_and_reported(run):
 @pytest.mark.parametrize(
     ("line", "expected"),
     [
-        ("", "FORMULA"),
+        ("", "fit|explain|equation|compare FORMULA"),
+        (f"fitt {MODEL}", "Did you mean 'fit'"),
+        ("Reaction ~ Days", "in single quotes"),
+        (f"fit sleep.csv '{FORMULA}'", "A formula needs a ~"),
+        (f"equation {MODEL} --form fast", "fast"),
+        (f"{MODEL} --header yes", "the names' line"),
+        (f"{MODEL} -o -", "the name of a file"),
+        (f"{MODEL} -o results/", "the name of a file"),
+        (f"{MODEL} -o '~no such user/model.stan'", "Cannot write"),
+        (f"'{FORMULA}' old.data.json -o old.stan", "holds the data"),
         ("'y ~ x +' -o old", "^"),
         ("'Reaction ~ Dayz' sleep.csv -o old", "Did you mean 'Days'"),
-        (f"{MODEL} -o sleep.csv", "already uses"),
+        (f"{MODEL} -o sleep.csv", "holds the data"),
         (f"{MODEL} -o nowhere/model.stan", "Cannot write"),
         (f"fit '{FORMULA}'", "DATA"),
         (f"fit '{FORMULA}' absent.csv -o old", "absent.csv"),
@@ -175,8 +190,8 @@ def test_the_fit_is_saved_and_reported(run):
         (f"fit {MODEL} -o nowhere/fit", "Cannot write nowhere/fit"),
         (f"fit {MODEL} -o .", "Cannot write"),
         (f"fit {MODEL} -o ''", "Cannot write"),
-        (f"fit {MODEL} -o ./sleep.csv", "already uses"),
-        (f"fit {MODEL} -o old --report old", "already uses"),
+        (f"fit {MODEL} -o ./sleep.csv", "holds the data"),
+        (f"fit {MODEL} -o old --report old", "another result"),
         (f"fit {MODEL} -o old --report nowhere/report.html", "Cannot write"),
         (f"fit {MODEL} --details", "only with --by"),
         (f"fit {MODEL} --by Subjekt -o results", "Did you mean 'Subject'"),

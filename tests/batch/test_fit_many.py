@@ -130,6 +130,7 @@ def test_a_subset_without_the_reference_level_is_an_error_not_a_new_reference():
         ("y", slice(48, 95), np.nan, "No rows are left"),
         ("subj", slice(48, 95), 0, "only one level"),
         ("y", 60, np.inf, "y is inf in row 61"),
+        ("y", 60, 1e300, "y is too large"),
         ("x", 60, -np.inf, "x is -inf in row 61"),
     ],
 )
@@ -227,6 +228,14 @@ def test_a_rerun_does_only_what_is_missing(tmp_path, fitted):
     damaged.write_text(damaged.read_text()[:50])
     assert_frame_equal(many(output=tmp_path, seed=None, details=True), first, check_exact=True)
     assert len(fitted) == 2
+
+
+def test_a_refused_call_leaves_the_folder_as_it_was(tmp_path, fitted):
+    many(output=tmp_path, by=None)
+    with pytest.raises(lmer2stan.Error, match="nothing"):
+        many(formulas="y ~ nothing", output=tmp_path, seed=2)
+    assert many(output=tmp_path, by=None, seed=None).attrs["seed"] == QUICK["seed"]
+    assert len(fitted) == 1
 
 
 @pytest.mark.slow
