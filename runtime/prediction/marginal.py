@@ -82,7 +82,7 @@ def contrasts(
         raise OptionError("Name the predictor whose values are to be compared.")
     found = _find_means(fit, within + compared, at, scale, groups, statistic)
     levels = found.keys[compared].iloc[: found.n_combinations(compared)]
-    labels = [":".join(map(label_of, row)) for row in levels.itertuples(index=False)]
+    labels = [_label(row) for row in levels.itertuples(index=False)]
     names, places, weights = _comparisons(method, labels)
     parts = []
     for draws in found.draws.reshape(-1, len(labels), fit.posterior.n_draws):
@@ -182,7 +182,7 @@ def _comparisons(
     count = len(labels)
     if isinstance(method, Mapping):
         try:
-            weights = np.array(list(method.values()), dtype=float)
+            weights = np.array([_in_order(own, labels) for own in method.values()], dtype=float)
         except (TypeError, ValueError):
             weights = np.empty(0)
         if weights.shape != (len(method), count) or not np.isfinite(weights).all():
@@ -203,6 +203,20 @@ def _comparisons(
     shown = [f"({label})" if "-" in label else label for label in labels]
     names = [f"{shown[later]} - {shown[earlier]}" for earlier, later in pairs]
     return names, np.array(pairs), np.tile([-1.0, 1.0], (len(pairs), 1))
+
+
+def _in_order(weights: Any, labels: list[str]) -> Any:
+    """A Series that is indexed by the means' labels goes by them. Numbers could be positions."""
+    if isinstance(weights, pd.Series) and not pd.api.types.is_numeric_dtype(weights.index):
+        keys = (key if isinstance(key, tuple) else (key,) for key in weights.index)
+        own = [_label(key) for key in keys]
+        if sorted(own) == sorted(labels):
+            return weights.set_axis(own)[labels]
+    return weights
+
+
+def _label(values: Iterable[Any]) -> str:
+    return ":".join(map(label_of, values))
 
 
 def _summary(draws: Floats, prob: float) -> pd.DataFrame:

@@ -35,7 +35,7 @@ _OF_SEVERAL: dict[str, Callable[[Any, Any], Any]] = {"pmin": np.minimum, "pmax":
 
 def evaluate(expression: str, parameters: Mapping[str, Any]) -> Any:
     """An array (chains, draws): of booleans for a condition, else of numbers."""
-    if expression in parameters:
+    if isinstance(expression, str) and expression in parameters:
         return parameters[expression].copy()
     node = parse_expression(expression)
     with np.errstate(all="ignore"):

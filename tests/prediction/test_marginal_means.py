@@ -58,6 +58,8 @@ def test_contrasts():
     assert_summarises(fit.contrasts("f", method="consecutive"), columns(fit, "flo", "fmid - flo"))
     interaction = fit.contrasts(["a", "f"], method={"a by lo": [1, -1, 0, -1, 1, 0]})
     assert_summarises(interaction, columns(fit, "2 * `a:flo`"))
+    labelled = {"own": pd.Series({"mid": 1, "hi": 0, "lo": -1})}
+    assert_summarises(fit.contrasts("f", method=labelled), columns(fit, "fmid - flo"))
 
 
 @pytest.mark.parametrize(
