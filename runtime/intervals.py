@@ -1,6 +1,5 @@
 """Means, sds and central intervals of draws."""
 
-from collections.abc import Iterable
 from numbers import Real
 
 import numpy as np
@@ -8,6 +7,8 @@ import numpy as np
 from lmer2stan.grammar import OptionError
 
 from .arrays import Floats
+
+ESTIMATES = ["mean", "sd", "lower", "upper"]
 
 
 def tail_probability(prob: float) -> float:
@@ -17,41 +18,24 @@ def tail_probability(prob: float) -> float:
 
 
 def summarise(draws: Floats, prob: float) -> dict[str, Floats]:
-    """`draws` is (draws, quantities)."""
-    return summarise_chunks([draws], len(draws), prob)
-
-
-def summarise_chunks(chunks: Iterable[Floats], n_draws: int, prob: float) -> dict[str, Floats]:
-    """The same from a few draws at a time. Only the tails are kept, and the quantiles are exact."""
+    """`draws` is (draws, ...). It is fastest if each quantity's draws lie together in memory."""
+    n_draws = len(draws)
     position = tail_probability(prob) * (n_draws - 1)
-    n_kept = min(int(position) + 2, n_draws)
-    origin = total = squares = np.zeros(1)
-    waiting: list[Floats] = []
-    for chunk in chunks:
-        origin = chunk[0].copy() if not waiting else origin
-        centred = chunk - origin
-        total, squares = (
-            total + centred.sum(axis=0),
-            squares + np.einsum("sk,sk->k", centred, centred),
-        )
-        waiting.append(chunk.T)
-        if sum(part.shape[1] for part in waiting) > 3 * n_kept:
-            ordered = _sorted(waiting)
-            waiting = [np.delete(ordered, slice(n_kept, -n_kept), axis=1)]
-    ordered = _sorted(waiting)
     near, share = int(position), position % 1
     far = min(near + 1, n_draws - 1)
-    return {
-        "mean": origin + total / n_draws,
-        "sd": np.sqrt(np.maximum(squares - total**2 / n_draws, 0) / max(n_draws - 1, 1)),
-        "lower": (1 - share) * ordered[:, near] + share * ordered[:, far],
-        "upper": (1 - share) * ordered[:, -1 - near] + share * ordered[:, -1 - far],
-    }
+    values = np.moveaxis(draws, 0, -1).copy()
+    lowest, highest = _sorted_tails(values, far + 1)
+    lower, upper = ((1 - share) * x[..., near] + share * x[..., far] for x in (lowest, highest))
+    values -= draws[0, ..., None]  # so that the sums do not cancel, and a constant's sd is 0
+    total, squares = values.sum(axis=-1), np.vecdot(values, values)
+    sd = np.sqrt(np.maximum(squares - total**2 / n_draws, 0) / max(n_draws - 1, 1))
+    return dict(zip(ESTIMATES, (draws[0] + total / n_draws, sd, lower, upper), strict=True))
 
 
-def _sorted(parts: list[Floats]) -> Floats:
-    joined = np.empty((len(parts[0]), sum(part.shape[1] for part in parts)))
-    np.concatenate(parts, axis=1, out=joined)
-    parts.clear()
-    joined.sort(axis=1)
-    return joined
+def _sorted_tails(values: Floats, count: int) -> tuple[Floats, Floats]:
+    """Each end of the last axis, from the outside in. It reorders `values`."""
+    # numpy vectorises a partition at one place, but not at two.
+    values.partition(count - 1)
+    lowest = np.sort(values[..., :count])
+    values.partition(-count)
+    return lowest, np.sort(values[..., -count:])[..., ::-1]

@@ -14,10 +14,11 @@ from ..arrays import Floats, Indices
 from ..design import ByRow, Design
 from ..design.labels import listed, row_name
 from ..design.table import Table
-from ..intervals import summarise, tail_probability
+from ..intervals import ESTIMATES, summarise, tail_probability
 from ..tables import read_table
+from ..threads import one_blas_thread
 from .estimable import is_inestimable
-from .predictor import coded_rows, linear_predictor
+from .predictor import coded_rows, predictor_by_rows
 from .responses import Responses, refuse_impossible, weights_matter
 
 if TYPE_CHECKING:
@@ -30,6 +31,7 @@ _STREAM = 1_000_037  # keeps these random numbers apart from all others of the f
 _MOST_BYTES = 4 * 2**30
 
 
+@one_blas_thread()
 def predict(
     fit: "Fit",
     newdata: object = None,
@@ -49,10 +51,10 @@ def predict(
     """
     tail_probability(prob)
     prediction = _Prediction(fit, newdata, kind, groups, weights, offset)
-    table = {name: np.empty(prediction.shape) for name in ("mean", "sd", "lower", "upper")}
+    table = {name: np.empty(prediction.shape) for name in ESTIMATES}
     for positions, values in prediction.chunks(slice(None)):
-        for name, column in summarise(values.reshape(len(values), -1), prob).items():
-            table[name][positions] = column.reshape(values.shape[1:])
+        for name, column in summarise(values, prob).items():
+            table[name][positions] = column
     index = prediction.index
     if kind == "category":
         levels = [index.get_level_values(k) for k in range(index.nlevels)]
@@ -62,6 +64,7 @@ def predict(
     return pd.DataFrame({name: column.ravel() for name, column in table.items()}, index)
 
 
+@one_blas_thread()
 def predict_draws(
     fit: "Fit",
     newdata: object = None,
@@ -78,7 +81,7 @@ def predict_draws(
     """
     n_all = fit.posterior.n_draws
     count = n_all if draws is None else draws
-    if not isinstance(count, Integral) or not 1 <= count <= n_all:
+    if isinstance(count, bool) or not isinstance(count, Integral) or not 1 <= count <= n_all:
         raise OptionError(f"draws must be a whole number from 1 to {n_all}, not {draws!r}.")
     prediction = _Prediction(fit, newdata, kind, groups, weights, offset)
     if (needed := 8 * count * np.prod(prediction.shape)) > _MOST_BYTES:
@@ -130,7 +133,7 @@ class _Prediction:
         auxiliary = {name: values[draws] for name, values in fit.posterior.auxiliary.items()}
         responses = Responses(fit.design.family, auxiliary, fit.design.categories)
         rng = np.random.default_rng([fit.seed, _STREAM])
-        for positions, eta in linear_predictor(fit, rows, draws, int(np.prod(self.shape[1:]))):
+        for positions, eta in predictor_by_rows(fit, rows, draws, int(np.prod(self.shape[1:]))):
             if self._kind == "link":
                 yield positions, eta
                 continue
@@ -154,11 +157,8 @@ class _Prediction:
                 f"An observation of {design.formula.response_name} needs its number of trials"
                 f'{source}, which the new data lack in some rows. Add them, or use kind="mean".'
             )
-        is_spread = self._kind == "observation" or (self._kind, family.name) == (
-            "mean",
-            "lognormal",
-        )
-        if not (is_spread and weights_matter(family)):
+        has_spread_in_mean = self._kind == "mean" and family.name == "lognormal"
+        if not (weights_matter(family) and (self._kind == "observation" or has_spread_in_mean)):
             return
         if option is not None and rows.weights is None:
             raise DataError(

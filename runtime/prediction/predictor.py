@@ -1,11 +1,12 @@
-"""The linear predictor of some rows in every draw, a few rows at a time."""
+"""The linear predictor: at given effects, and of a fit's draws a few rows at a time."""
 
 import hashlib
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..arrays import Floats, Indices, chunks
 from ..design import ByRow, Design, RandomBlock, Replay
@@ -13,8 +14,30 @@ from ..problem import TermData
 
 if TYPE_CHECKING:
     from ..results import Fit
+    from ..results.effects import Reader
 
 _STREAM = 1_000_033  # keeps these random numbers apart from all others of the fit
+
+# A random term on some rows: its Z, its effects as (draws, levels, width), and each row's level.
+TermOnRows = tuple[Floats, Floats, Indices]
+
+
+def linear_predictor(
+    X: Floats, beta: Floats, terms: Iterable[TermOnRows], offset: Floats | None
+) -> Floats:
+    """(draws, rows). The longer axis is the inner one in memory, which is much faster."""
+    has_more_draws = len(beta) > len(X)
+    eta = (X @ beta.T).T if has_more_draws else beta @ X.T
+    if offset is not None:
+        eta += offset
+    for Z, effects, index in terms:
+        if has_more_draws:
+            by_level = np.ascontiguousarray(effects.transpose(1, 2, 0))
+            eta += np.einsum("na,nas->ns", Z, by_level[index]).T
+        else:
+            for column, own in zip(Z.T, effects.transpose(2, 0, 1), strict=True):
+                eta += own.take(index, axis=1) * column
+    return eta
 
 
 def covariance_factor(fit: "Fit", data: TermData) -> Floats:
@@ -34,8 +57,12 @@ def coded_rows(
     return replace(design, coding=coding).replay(newdata, weights=weights, offset=offset)
 
 
-def linear_predictor(
-    fit: "Fit", rows: Replay, draws: Indices | slice, numbers_each: int = 1
+def predictor_by_rows(
+    fit: "Fit",
+    rows: Replay,
+    draws: Indices | slice,
+    numbers_each: int = 1,
+    is_wanted: NDArray[np.bool_] | None = None,
 ) -> Iterator[tuple[Indices, Floats]]:
     """Positions of rows, and their predictor as (draws, rows). They come in no set order."""
     groups = {block.group for block in rows.random}
@@ -44,21 +71,13 @@ def linear_predictor(
     read = fit.effects.reader()
     X, beta = rows.X.to_numpy(dtype=float), fit.posterior.beta[draws]
     order = _order(parts) if parts else np.arange(len(X))
+    order = order if is_wanted is None else order[is_wanted[order]]
     widest = max([numbers_each, *(data.term.width for data in terms)])
-    for chunk in chunks(len(X), fit.posterior.n_draws * widest):
+    for chunk in chunks(len(order), fit.posterior.n_draws * widest):
         positions = order[chunk]
-        eta = X[positions] @ beta.T
-        if rows.offset is not None:
-            eta += rows.offset[positions, None]
-        for part in parts:
-            levels, index = np.unique(part.block.index[positions], return_inverse=True)
-            n_seen = np.searchsorted(levels, len(part.block.levels))
-            effects = np.empty((len(levels), part.Z.shape[1], len(beta)))
-            effects[:n_seen] = read(part.stem, levels[:n_seen])[draws].transpose(1, 2, 0)
-            for place in range(n_seen, len(levels)):
-                effects[place] = part.unseen(levels[place])[:, draws]
-            eta += np.einsum("na,nas->ns", part.Z[positions], effects[index])
-        yield positions, eta.T
+        offset = None if rows.offset is None else rows.offset[positions]
+        on_rows = (part.on_rows(positions, read, draws) for part in parts)
+        yield positions, linear_predictor(X[positions], beta, on_rows, offset)
 
 
 class _Part:
@@ -71,7 +90,16 @@ class _Part:
         self._factor = covariance_factor(fit, data).transpose(1, 2, 0).copy()
         self._seed = fit.seed
 
-    def unseen(self, level: int) -> Floats:
+    def on_rows(self, positions: Indices, read: "Reader", draws: Indices | slice) -> TermOnRows:
+        levels, index = np.unique(self.block.index[positions], return_inverse=True)
+        n_seen = np.searchsorted(levels, len(self.block.levels))
+        effects = read(self.stem, levels[:n_seen])
+        if n_seen < len(levels):
+            unseen = np.array([self._unseen(level) for level in levels[n_seen:]])
+            effects = np.vstack([effects.transpose(1, 2, 0), unseen]).transpose(2, 0, 1)
+        return self.Z[positions], effects[draws], index
+
+    def _unseen(self, level: int) -> Floats:
         """(width, draws). The label fixes the stream, so the other rows make no difference."""
         label = self.block.new_levels[level - len(self.block.levels)]
         key = hashlib.blake2b(ascii((self.stem, label)).encode(), digest_size=16).digest()

@@ -10,10 +10,10 @@ import pandas as pd
 from lmer2stan.grammar import OptionError
 from lmer2stan.transpiler import Family, build_model
 
-from ..arrays import Floats
 from ..design import Design
 from ..problem import outline_of
 from .given_values import GivenValues
+from .predictor import linear_predictor
 from .response_columns import ResponseColumns
 from .responses import Responses, refuse_impossible
 
@@ -37,14 +37,14 @@ def simulate_response(
     model = build_model(outline_of(design), None, False)
     given = GivenValues(model, parameters)
 
-    eta: Floats = design.X.to_numpy(dtype=float) @ given.of(model.coefficients)
-    if design.offset is not None:
-        eta += design.offset
+    terms = []
     for term, block in zip(model.terms, design.random, strict=True):
-        effects = rng.standard_normal((len(block.levels), term.width)) @ given.factor(term).T
-        eta += np.einsum("na,na->n", block.Z.to_numpy(dtype=float), effects[block.index])
-    refuse_impossible(design.family, eta[None], design.rows)
+        effects = rng.standard_normal((1, len(block.levels), term.width)) @ given.factor(term).T
+        terms.append((block.Z.to_numpy(dtype=float), effects, block.index))
+    X, beta = design.X.to_numpy(dtype=float), given.of(model.coefficients)[None]
+    eta = linear_predictor(X, beta, terms, design.offset)
+    refuse_impossible(design.family, eta, design.rows)
     responses = Responses(design.family, given.auxiliary, given.categories)
     weights, trials = (1.0 if x is None else x for x in (design.weights, design.trials))
-    (drawn,) = responses.draw(rng, eta[None], weights, trials)
+    (drawn,) = responses.draw(rng, eta, weights, trials)
     return columns.filled(design, drawn, given.categories)

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..arrays import Floats, Indices, chunks
 from ..compiling import Job
+from ..selection.merged_levels import MergedLevels
 from ..sweep import Reduction, block_factor, eliminate
 from .posterior import Posterior
 
@@ -46,8 +47,17 @@ class Effects:
         for draws in chunks(self.posterior.n_draws, self.size):
             yield draws, {stem: self._sampled(stem)[draws] for stem in self.job.problem.terms}
 
+    def means(self) -> dict[str, Floats]:
+        """(levels, width) by term stem."""
+        if not self.are_sampled and self._integrated.n_lazy:
+            return self._integrated.conditional_means()
+        totals: dict[str, Floats] = {}
+        for _, chunk in self.chunks():
+            totals = {stem: own.sum(axis=0) + totals.get(stem, 0) for stem, own in chunk.items()}
+        return {stem: total / self.posterior.n_draws for stem, total in totals.items()}
+
     def reader(self) -> Reader:
-        """The same numbers, a few levels at a time. Ask in the order of `tiles`."""
+        """The numbers of `chunks`, a few levels at a time. Ask in the order of `tiles`."""
         if self.are_sampled:
             return lambda stem, levels: self._sampled(stem)[:, levels]
         return self._integrated.reader()
@@ -99,12 +109,12 @@ class _Integrated:
             for term, own in zip(block.terms, block.spans, strict=True)
         }
         from_the_top = np.cumsum([block.width * block.n_levels for block in reversed(nest)])
-        self._n_lazy = int((from_the_top * self._n_draws > _MOST_KEPT).sum())
+        self.n_lazy = int((from_the_top * self._n_draws > _MOST_KEPT).sum())
 
     def chunks(self, size: int) -> Iterator[Chunk]:
-        for run in self._runs() if self._n_lazy else [slice(0, self._n_draws)]:
+        for run in self._runs() if self.n_lazy else [slice(0, self._n_draws)]:
             count = run.stop - run.start
-            blocks = [np.empty((b.width, count, b.n_levels)) for b in self._nest[: self._n_lazy]]
+            blocks = [np.empty((b.width, count, b.n_levels)) for b in self._nest[: self.n_lazy]]
             for number, tile in enumerate(self._tiles):
                 for depth, drawn in enumerate(self._draw(number, run)):
                     blocks[depth][..., tile.levels[depth]] = drawn
@@ -117,23 +127,41 @@ class _Integrated:
                 yield slice(run.start + part.start, run.start + part.stop), found
 
     def reader(self) -> Reader:
-        @lru_cache(maxsize=self._n_lazy)
+        @lru_cache(maxsize=self.n_lazy)
         def whole_tile(number: int) -> list[Floats]:
-            runs = [self._draw(number, run) for run in self._runs()]
-            return [np.concatenate(parts, axis=1) for parts in zip(*runs, strict=True)]
+            """Each block as (levels, width, draws), where a level is quick to pick out."""
+            pairs = zip(self._tiles[number].levels, self._nest[: self.n_lazy], strict=False)
+            blocks = [np.empty((len(own), block.width, self._n_draws)) for own, block in pairs]
+            for run in self._runs():
+                for whole, drawn in zip(blocks, self._draw(number, run), strict=True):
+                    whole[..., run] = drawn.transpose(2, 0, 1)
+            return blocks
 
         def read(stem: str, levels: Indices) -> Floats:
             depth, own = self.places[stem]
             if depth in self._kept:
                 return self._reported(stem, self._kept[depth][own][..., levels])
-            found = np.empty((own.stop - own.start, self._n_draws, len(levels)))
-            tiles = self.tile_of[depth][levels]
+            basis, tiles = self._terms[stem].basis, self.tile_of[depth][levels]
+            found = np.empty((len(levels), len(basis), self._n_draws))
             for number in np.unique(tiles).tolist():
                 within = np.searchsorted(self._tiles[number].levels[depth], levels[tiles == number])
-                found[..., tiles == number] = whole_tile(number)[depth][own][..., within]
-            return self._reported(stem, found)
+                found[tiles == number] = whole_tile(number)[depth][within, own]
+            return np.asarray(np.einsum("ab,jbs->jas", basis, found)).transpose(2, 0, 1)
 
         return read
+
+    def conditional_means(self) -> dict[str, Floats]:
+        """The average of each draw's exact mean: less work than drawing, and less noise."""
+        merged, no_noise = MergedLevels.of(self._reduction), [np.zeros(1)] * len(self._nest)
+        totals = [np.zeros(1)] * len(self._nest)
+        for draws in chunks(self._n_draws, merged.reduction.D.size):
+            found = self._sweep(merged.reduction, draws, no_noise, {})
+            totals = [total + own.sum(axis=1) for total, own in zip(totals, found, strict=True)]
+        totals[0] = merged.expand(totals[0])
+        return {
+            stem: (self._terms[stem].basis @ totals[depth][own]).T / self._n_draws
+            for stem, (depth, own) in self.places.items()
+        }
 
     def _reported(self, stem: str, effects: Floats) -> Floats:
         return np.tensordot(self._terms[stem].basis, effects, 1).transpose(1, 2, 0)
@@ -145,11 +173,11 @@ class _Integrated:
     @cached_property
     def _kept(self) -> dict[int, Floats]:
         nest, rng = self._nest, np.random.default_rng([self._seed, _STREAM])
-        depths = range(self._n_lazy, len(nest))
+        depths = range(self.n_lazy, len(nest))
         kept = {d: np.empty((nest[d].width, self._n_draws, nest[d].n_levels)) for d in depths}
         work = sum(b.width * b.n_levels for b in nest) * sum(b.width for b in nest)
         for draws in chunks(self._n_draws, work) if kept else ():
-            noise = [np.zeros(1)] * self._n_lazy  # What lies below has no bearing on these.
+            noise = [np.zeros(1)] * self.n_lazy  # What lies below has no bearing on these.
             noise += [self._noise(rng, draws, depth, nest[depth].n_levels) for depth in depths]
             found = self._sweep(self._reduction, draws, noise, {})
             for depth in depths:
@@ -159,9 +187,9 @@ class _Integrated:
     def _draw(self, number: int, run: slice) -> list[Floats]:
         tile = self._tiles[number]
         rng = np.random.default_rng([self._seed, _STREAM, 1 + number, run.start])
-        noise = [self._noise(rng, run, d, len(tile.levels[d])) for d in range(self._n_lazy)]
+        noise = [self._noise(rng, run, d, len(tile.levels[d])) for d in range(self.n_lazy)]
         known = {depth: kept[:, run][..., tile.levels[depth]] for depth, kept in self._kept.items()}
-        return self._sweep(tile.reduction, run, noise, known)[: self._n_lazy]
+        return self._sweep(tile.reduction, run, noise, known)[: self.n_lazy]
 
     def _noise(self, rng: np.random.Generator, draws: slice, depth: int, n_levels: int) -> Floats:
         sigma = self._sigma[draws]
@@ -185,8 +213,8 @@ class _Integrated:
     def tile_of(self) -> list[Indices]:
         """For each block, each level's tile."""
         tiles = [np.zeros(block.n_levels, dtype=np.intp) for block in self._nest]
-        if self._n_lazy:
-            parents = self._reduction.layout.parents[: self._n_lazy - 1]
+        if self.n_lazy:
+            parents = self._reduction.layout.parents[: self.n_lazy - 1]
             roots = np.arange(self._nest[0].n_levels)
             for above in parents:
                 roots = above[roots]
@@ -199,7 +227,7 @@ class _Integrated:
 
     @cached_property
     def _tiles(self) -> list[_Tile]:
-        if not self._n_lazy:
+        if not self.n_lazy:
             return []
         order, ends = np.argsort(self.tile_of[0], kind="stable"), np.bincount(self.tile_of[0])
         return [self._tile(leaves) for leaves in np.split(order, ends.cumsum()[:-1])]

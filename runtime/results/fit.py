@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,7 +16,7 @@ from ..arrays import Floats
 from ..compiling import Job
 from ..design import Design
 from ..estimates import Estimates
-from ..intervals import summarise
+from ..intervals import ESTIMATES, summarise
 from ..sampling import Diagnostics, Settings, convergence_table
 from .effects import Effects
 from .group_tables import group_intervals, group_means
@@ -23,7 +24,6 @@ from .posterior import Posterior
 from .printed import printed_summary
 from .queries import evaluate
 
-_ESTIMATES = ["mean", "sd", "lower", "upper"]
 _LARGEST_SUMMARISED = 1e150  # Its square is still a number.
 
 
@@ -73,11 +73,12 @@ class Fit:
         self, expressions: str | Mapping[str, str] | Iterable[str], prob: float = 0.95
     ) -> pd.DataFrame:
         """The summary's columns for derived quantities. A mapping gives them names."""
-        listed = [expressions] if isinstance(expressions, str) else expressions
-        named = listed if isinstance(listed, Mapping) else {text: text for text in listed}
-        draws = np.array([self.draws(text) for text in named.values()]).reshape(
-            -1, *self.posterior.shape
-        )
+        is_several = isinstance(expressions, Iterable) and not isinstance(expressions, str)
+        listed: Any = expressions if is_several else [expressions]
+        named = listed if isinstance(listed, Mapping) else {str(text): text for text in listed}
+        if not named:
+            raise FormulaError("describe needs at least one expression, such as '2 * Days'.")
+        draws = np.array([self.draws(text) for text in named.values()])
         for text, values in zip(named.values(), draws, strict=True):
             if count := np.count_nonzero(~(np.abs(values) < _LARGEST_SUMMARISED)):
                 raise FormulaError(
@@ -95,14 +96,14 @@ class Fit:
 
     def fixef(self, prob: float = 0.95) -> pd.DataFrame:
         names = [coefficient.name for coefficient in self.posterior.model.coefficients]
-        return self.summary(prob).loc[names, _ESTIMATES]
+        return self.summary(prob).loc[names, ESTIMATES]
 
     def varcorr(self, prob: float = 0.95) -> pd.DataFrame:
         """The sds and correlations of each group, and sigma."""
         model = self.posterior.model
         groups = {q.name: term.group_label for term in model.terms for q in term.sds + term.cors}
         groups |= {"sigma": "Residual"} if "sigma" in model.family.auxiliary else {}
-        table = self.summary(prob).loc[list(groups), _ESTIMATES]
+        table = self.summary(prob).loc[list(groups), ESTIMATES]
         table.insert(0, "group", list(groups.values()))
         return Estimates(table)
 

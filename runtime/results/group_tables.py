@@ -1,14 +1,14 @@
 """ranef and coef: the effects of each level, alone or added to the fixed effects."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from ..arrays import Floats
-from ..intervals import summarise_chunks
+from ..arrays import Floats, chunks
+from ..intervals import ESTIMATES, summarise, tail_probability
 from ..problem import TermData
+from ..threads import one_blas_thread
 from .effects import Effects
 
 
@@ -22,45 +22,42 @@ class _Table:
     fixed_places: list[int] | None
 
     def fill(self, effects: dict[str, Floats], beta: Floats) -> Floats:
-        values = np.zeros((len(beta), len(self.columns), len(self.levels)))
+        """From (draws, levels, width) by term stem to (columns, levels, draws)."""
+        n_levels = next(iter(effects.values())).shape[1]
+        values = np.zeros((len(self.columns), n_levels, len(beta)))
         for stem, places in self.places.items():
-            for column, place in enumerate(places):
-                values[:, place] += effects[stem][..., column]
+            for place, column in zip(places, effects[stem].T, strict=True):
+                values[place] += column
         if self.fixed_places is not None:
-            values[:, self.fixed_places] += beta[..., None]
+            values[self.fixed_places] += beta.T[:, None]
         return values
 
 
+@one_blas_thread()
 def group_means(effects: Effects, with_fixed: bool) -> dict[str, pd.DataFrame]:
-    sums: dict[str, Floats] = {}
-    for _, chunk in effects.chunks():
-        for stem, values in chunk.items():
-            sums[stem] = values.sum(axis=0, keepdims=True) + sums.get(stem, 0)
-    means = {stem: total / effects.posterior.n_draws for stem, total in sums.items()}
-    beta = effects.posterior.beta.mean(axis=0, keepdims=True)
-    return {
-        group: pd.DataFrame(
-            table.fill(means, beta)[0].T, pd.Index(table.levels, name=group), table.columns
-        )
-        for group, table in _tables(effects, with_fixed).items()
-    }
+    means, beta = effects.means(), effects.posterior.beta.mean(axis=0, keepdims=True)
+    frames = {}
+    for group, table in _tables(effects, with_fixed).items():
+        values = table.fill({stem: means[stem][None] for stem in table.places}, beta)[..., 0]
+        frames[group] = pd.DataFrame(values.T, pd.Index(table.levels, name=group), table.columns)
+    return frames
 
 
+@one_blas_thread()
 def group_intervals(effects: Effects, with_fixed: bool, prob: float) -> pd.DataFrame:
-    tables, beta = _tables(effects, with_fixed), effects.posterior.beta
-
-    def rows() -> Iterator[Floats]:
-        for draws, chunk in effects.chunks():
-            filled = [table.fill(chunk, beta[draws]) for table in tables.values()]
-            yield np.hstack(
-                [np.empty((len(beta[draws]), 0)), *(x.reshape(len(x), -1) for x in filled)]
-            )
-
-    keys = [
-        (g, level, column) for g, t in tables.items() for column in t.columns for level in t.levels
-    ]
+    tail_probability(prob)
+    beta, read = effects.posterior.beta, effects.reader()
+    keys, estimates = [], [np.empty((len(ESTIMATES), 0))]
+    for group, table in _tables(effects, with_fixed).items():
+        order = np.argsort(effects.tiles(next(iter(table.places))), kind="stable")
+        found = np.empty((len(ESTIMATES), len(table.columns), len(order)))
+        for chunk in chunks(len(order), len(beta) * len(table.columns)):
+            values = table.fill({stem: read(stem, order[chunk]) for stem in table.places}, beta)
+            found[..., order[chunk]] = list(summarise(np.moveaxis(values, -1, 0), prob).values())
+        keys += [(group, level, column) for column in table.columns for level in table.levels]
+        estimates.append(found.reshape(len(ESTIMATES), -1))
     labels = pd.DataFrame(keys, columns=["group", "level", "term"])
-    return labels.assign(**summarise_chunks(rows(), len(beta), prob))
+    return labels.assign(**dict(zip(ESTIMATES, np.hstack(estimates), strict=True)))
 
 
 def _tables(effects: Effects, with_fixed: bool) -> dict[str, _Table]:

@@ -26,10 +26,11 @@ class Estimate:
         return float(self.variance**0.5)
 
 
-def log_sum_exp(values: Floats, axis: int = -1) -> Floats:
-    top = np.nan_to_num(values.max(axis=axis, keepdims=True), neginf=0)
+def log_sum_exp(values: Floats) -> Floats:
+    top = np.nan_to_num(values.max(axis=-1), neginf=0)
+    terms = values - top[..., None]
     with np.errstate(divide="ignore"):
-        return np.asarray(np.log(np.exp(values - top).sum(axis=axis)) + top.squeeze(axis))
+        return np.asarray(np.log(np.exp(terms, out=terms).sum(axis=-1)) + top)
 
 
 def log_mean_exp(values: Floats) -> Floats:

@@ -17,6 +17,7 @@ from ..sweep.stacks import solve
 from .averaging import Bridge, Estimate, average
 from .densities import log_normal
 from .hypothesis import Hypothesis
+from .merged_levels import MergedLevels
 from .refitting import Samples
 from .variances import Factors, constrain, unconstrain
 
@@ -49,13 +50,17 @@ class _Conditional:
 
 def _conditionals(job: Job, sigma: Floats, factors: Factors) -> Iterator[_Conditional]:
     problem, pilot, n = job.problem, job.pilot, job.problem.model.n_swept
-    whole = None if pilot.reductions else whole_cross_product(problem, pilot.weights, pilot.y)
-    for draws in chunks(len(sigma), (n + 1) ** 2 + sum(r.D.size for r in pilot.reductions)):
+    if pilot.reductions:
+        merged = MergedLevels.of(pilot.reductions[0])
+        size = merged.reduction.D.size
+    else:
+        whole, size = whole_cross_product(problem, pilot.weights, pilot.y), 0
+    for draws in chunks(len(sigma), (n + 1) ** 2 + size):
         log_scale = -problem.n_rows * np.log(sigma[draws])
-        if whole is None:
-            elimination = eliminate_draws(pilot.reductions[0], factors, sigma, draws)
+        if pilot.reductions:
+            elimination = eliminate_draws(merged.reduction, factors, sigma, draws)
             cross = elimination.cross.transpose(1, 2, 0) / sigma[draws] ** 2
-            log_scale -= elimination.half_log_determinant
+            log_scale -= merged.half_log_determinant(elimination)
         else:
             cross = whole[..., None] / sigma[draws] ** 2
         root = cholesky(cross + pilot.prior_cross[..., None])

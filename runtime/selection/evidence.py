@@ -16,7 +16,7 @@ from .averaging import Estimate, average
 from .factors import BayesFactor, Sensitivity
 from .hypothesis import Hypothesis
 from .ladder import Ladder
-from .psis import smooth
+from .psis import pareto_k
 from .refitting import CHAINS, DRAWS, Refitter, Samples
 
 if TYPE_CHECKING:
@@ -122,7 +122,7 @@ def _log_conditionals(hypothesis: Hypothesis, fit: "Fit", is_collapsed: bool) ->
 def _has_variance(logs: Floats) -> bool:
     """A tail that ends within a small multiple of the mean is harmless, whatever its shape."""
     is_bounded = logs.max() - average(logs).log < np.log(10)
-    return bool(is_bounded or smooth(logs[None])[1][0] < _HEAVIEST_TAIL)
+    return bool(is_bounded or pareto_k(logs) < _HEAVIEST_TAIL)
 
 
 def _budget(problem: Problem, max_error: float | None) -> float:

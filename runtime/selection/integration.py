@@ -12,9 +12,10 @@ from numpy.polynomial.hermite_e import hermegauss
 from lmer2stan.transpiler import Nest
 
 from ..arrays import Floats, Indices, chunks
+from ..likelihoods import Observed
+from ..prediction.predictor import TermOnRows, linear_predictor
 from ..sweep import block_factor
 from ..sweep.stacks import cholesky, multiply, solve, transpose
-from .rows import linear_predictor
 from .variances import Factors
 
 if TYPE_CHECKING:
@@ -47,7 +48,7 @@ class Sets:
     def log_likelihood(self) -> Floats:
         """(sets, draws), without the likelihood's constants."""
         n_draws, width = self.fit.posterior.n_draws, sum(block.width for block in self.nest)
-        is_exact = not self.nest or self.fit.design.family.is_normal
+        is_exact = self.fit.design.family.is_normal
         order = 0 if is_exact else self._enough_nodes()
         found = np.empty((self.owner[-1] + 1, n_draws))
         for part in chunks(n_draws, len(self.rows) * (1 + width) ** 2):
@@ -64,32 +65,35 @@ class Sets:
 
     @cached_property
     def _columns(self) -> Floats:
-        blocks = (self.fit.job.problem.block_columns(block, self.rows) for block in self.nest)
-        return np.vstack([np.empty((0, len(self.rows))), *blocks])
+        return np.vstack([self.fit.job.problem.block_columns(b, self.rows) for b in self.nest])
 
     @cached_property
-    def _given(self) -> tuple[dict[str, Floats], dict[str, Indices]]:
-        own = {term.stem for block in self.nest for term in block.terms}
-        effects, places = {}, {}
+    def _observed(self) -> Observed:
+        return self.fit.job.problem.observed.take(self.rows)
+
+    @cached_property
+    def _given(self) -> tuple[Floats, list[TermOnRows], Floats | None]:
+        """X, the terms that stay, and the offset."""
+        design, own = self.fit.design, {term.stem for block in self.nest for term in block.terms}
+        terms = []
         for stem, data in self.fit.job.problem.terms.items():
             if stem not in own:
-                levels, places[stem] = np.unique(data.index[self.rows], return_inverse=True)
-                effects[stem] = self.read(stem, levels)
-        return effects, places
+                levels, index = np.unique(data.index[self.rows], return_inverse=True)
+                terms.append((data.Z[self.rows], self.read(stem, levels), index))
+        offset = None if design.offset is None else design.offset[self.rows]
+        return design.X.to_numpy(dtype=float)[self.rows], terms, offset
 
     def _eta(self, draws: Indices) -> Floats:
-        problem, (effects, places) = self.fit.job.problem, self._given
-        effects = {stem: values[draws] for stem, values in effects.items()}
-        eta = linear_predictor(problem, self.fit.posterior.beta[draws], effects, self.rows, places)
-        return eta if problem.design.offset is None else eta + problem.design.offset[self.rows]
+        X, terms, offset = self._given
+        terms = [(Z, effects[draws], index) for Z, effects, index in terms]
+        return linear_predictor(X, self.fit.posterior.beta[draws], terms, offset)
 
     def _kernel(self, draws: Indices) -> Callable[[Floats], Floats]:
-        observed = self.fit.job.problem.observed.take(self.rows)
         auxiliary = {name: values[draws] for name, values in self.fit.posterior.auxiliary.items()}
 
         def kernel(eta: Floats) -> Floats:
             with np.errstate(all="ignore"):  # A node may lie outside the link's range.
-                values = observed.log_kernel(eta, auxiliary)
+                values = self._observed.log_kernel(eta, auxiliary)
             return np.where(self.counted > 0, np.fmax(values, -np.inf), 0)
 
         return kernel
@@ -104,14 +108,13 @@ class Sets:
     def _exact(self, draws: Indices) -> Floats:
         """The elimination, with a residual for each draw, and stopped at the sets."""
         eta, starts, Z = self._eta(draws), self._starts, self._columns
-        total = self._sum(self._kernel(draws)(eta))
-        if not self.nest:
-            return total
-        observed = self.fit.job.problem.observed.take(self.rows)
-        weighted = Z * observed.weights * self.counted
         variance = self.fit.posterior.pooled("sigma")[draws] ** 2
-        A = self._sum(weighted[:, None] * Z)[:, :, None] / variance
-        c = self._sum(weighted[:, None] * (observed.y - eta))[:, None] / variance
+        weights, residual = self._observed.weights * self.counted, self._observed.y - eta
+        weighted = residual * weights
+        squares = self._sum(weighted * residual) / variance
+        total = -(squares + self._sum(self.counted) * np.log(variance)) / 2
+        A = self._sum((Z * weights)[:, None] * Z)[:, :, None] / variance
+        c = self._sum(Z[:, None] * weighted)[:, None] / variance
         sums = np.concatenate([A, c], axis=1)
         for depth, block in enumerate(self.nest):
             Lambda, width = self._factor(depth, draws), block.width

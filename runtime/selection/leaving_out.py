@@ -7,18 +7,18 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from lmer2stan.grammar import OptionError, suggest
 from lmer2stan.transpiler import Nest
 
 from ..arrays import Floats, Indices, chunks
-from ..prediction.predictor import coded_rows, linear_predictor
+from ..prediction.predictor import coded_rows, predictor_by_rows
 from ..problem import Problem
 from ..threads import one_blas_thread
-from .averaging import log_mean_exp, log_sum_exp
 from .collapsed import drawn_factors
 from .integration import WIDEST_BLOCK, Sets, UnsettledError
-from .psis import FEWEST_DRAWS, smooth
+from .psis import FEWEST_DRAWS, leave_out
 from .scores import Loo, Scored
 
 if TYPE_CHECKING:
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 _DOUBTFUL_K = 0.5
 _LARGEST_LEVEL = 100  # rows; beyond that, one row has little hold on its level's effects
+_MOST_SUMS = 25_000_000  # numbers held at once
 
 
 @one_blas_thread()
@@ -56,26 +57,27 @@ def loo(fit: "Fit", by: Any = None) -> Loo:
     )
 
 
-def _scores(log_likelihood: Floats) -> Floats:
-    """From (units, draws) to each unit's elpd, p_loo and Pareto k."""
-    log_weights, k = smooth(-log_likelihood)
-    elpd = log_sum_exp(log_weights + log_likelihood)
-    return np.column_stack([elpd, log_mean_exp(log_likelihood) - elpd, k])
+def _row_kernels(
+    fit: "Fit", is_wanted: NDArray[np.bool_] | None = None
+) -> Iterator[tuple[Indices, Floats]]:
+    """Rows, and their log likelihood without its constants, as (rows, draws)."""
+    observed, auxiliary = fit.job.problem.observed, fit.posterior.auxiliary
+    groups = {block.group for block in fit.design.random}
+    fitted = coded_rows(fit.design, None, groups, None, None)
+    for rows, eta in predictor_by_rows(fit, fitted, slice(None), is_wanted=is_wanted):
+        yield rows, observed.take(rows).log_kernel(eta, auxiliary).T
 
 
 def _by_row(fit: "Fit") -> Floats:
-    problem, auxiliary = fit.job.problem, fit.posterior.auxiliary
-    groups = {block.group for block in fit.design.random}
+    problem = fit.job.problem
     scores = np.empty((problem.n_rows, 3))
-    every_row = coded_rows(fit.design, None, groups, None, None)
-    for rows, eta in linear_predictor(fit, every_row, slice(None)):
-        kernels = problem.observed.take(rows).log_kernel(eta, auxiliary)
-        scores[rows] = _scores(np.ascontiguousarray(kernels.T))
+    for rows, kernels in _row_kernels(fit):
+        scores[rows] = leave_out(kernels)
     is_doubtful = scores[:, 2] > _DOUBTFUL_K
     for data in problem.terms.values():  # A row alone in its level can have a low k by chance.
         is_doubtful |= np.bincount(data.index)[data.index] == 1
     for rows, log_likelihood in _given_their_levels(fit, np.flatnonzero(is_doubtful)):
-        elpd, _, k = _scores(log_likelihood).T
+        elpd, _, k = leave_out(log_likelihood).T
         better = np.column_stack([elpd, scores[rows, :2].sum(axis=1) - elpd, k])
         is_better = k < np.maximum(scores[rows, 2], _DOUBTFUL_K)
         scores[rows[is_better]] = better[is_better]
@@ -114,16 +116,30 @@ def _given_their_levels(fit: "Fit", rows: Indices) -> Iterator[tuple[Indices, Fl
 def _by_group(fit: "Fit", unit: Indices, name: str) -> Floats:
     problem = fit.job.problem
     nest = _blocks_within(problem, unit, name)
+    if not nest:
+        return np.vstack([leave_out(sums) for sums in _summed_kernels(fit, unit)])
     order, bounds = _sorted_into(unit, [problem.index(block) for block in nest])
     factors, read, scores = drawn_factors(fit), fit.effects.reader(), []
     for part in chunks(len(bounds) - 1, fit.posterior.n_draws):
         rows = order[bounds[part.start] : bounds[part.stop]]
         sets = Sets(fit, factors, read, nest, rows, unit[rows] - part.start, np.ones(len(rows)))
         try:
-            scores.append(_scores(sets.log_likelihood()))
+            scores.append(leave_out(sets.log_likelihood()))
         except UnsettledError:
             raise _refusal(name, "quadrature does not settle on their effects' integral") from None
     return np.vstack(scores)
+
+
+def _summed_kernels(fit: "Fit", unit: Indices) -> Iterator[Floats]:
+    """(units, draws) in order. A few units may touch every level, so many share a pass."""
+    n_units, n_draws = unit.max() + 1, fit.posterior.n_draws
+    step = max(1, _MOST_SUMS // n_draws)
+    for first in range(0, n_units, step):
+        sums = np.zeros((min(step, n_units - first), n_draws))
+        for rows, kernels in _row_kernels(fit, (first <= unit) & (unit < first + step)):
+            for place, kernel in zip(unit[rows] - first, kernels, strict=True):
+                sums[place] += kernel
+        yield from (sums[part] for part in chunks(*sums.shape))
 
 
 def _sorted_into(unit: Indices, finer: list[Indices]) -> tuple[Indices, Indices]:

@@ -14,11 +14,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..arrays import Floats, chunks
+from ..prediction.predictor import linear_predictor
+from ..problem import Problem
 from ..sweep import whole_cross_product
 from .collapsed import drawn_factors, eliminate_draws
 from .densities import log_normal
 from .hypothesis import Hypothesis
-from .rows import linear_predictor
 from .variances import Factors
 
 if TYPE_CHECKING:
@@ -99,17 +100,23 @@ def lines_through(fit: "Fit", hypothesis: Hypothesis) -> Iterator[Lines]:
                 own = effects[stem] @ np.linalg.inv(factor).swapaxes(1, 2)
                 gradient += np.einsum("sja,sja->s", own, slope)
                 curvature += np.einsum("sja,sja->s", slope, slope)
-            eta = linear_predictor(problem, beta[draws], effects)
-            eta += 0 if problem.design.offset is None else problem.design.offset
+            eta = _predictor(problem, beta[draws], effects, problem.design.offset)
             yield Lines(
                 hypothesis,
                 (beta[draws], swept[:, first:]),
-                (eta, linear_predictor(problem, swept[:, first:], slopes)),
+                (eta, _predictor(problem, swept[:, first:], slopes, None)),
                 {name: values[draws] for name, values in auxiliary.items()},
                 -swept[:, :first],
                 gradient,
                 curvature,
             )
+
+
+def _predictor(
+    problem: Problem, beta: Floats, effects: dict[str, Floats], offset: Floats | None
+) -> Floats:
+    terms = ((data.Z, effects[stem], data.index) for stem, data in problem.terms.items())
+    return linear_predictor(problem.X[:, bool(problem.model.thresholds) :], beta, terms, offset)
 
 
 def _direction(

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from scipy import linalg, stats
-from small_fits import all_effects, fitted, pooled
+from small_fits import all_effects, assert_summarises, fitted, pooled
 
 from lmer2stan.runtime import arrays
 from lmer2stan.runtime.results import effects
@@ -66,6 +66,12 @@ def test_it_makes_no_difference_who_asks_first(fresh):
     np.testing.assert_allclose(some, whole[:, rows])
     np.testing.assert_allclose(first.predict_draws(), whole)
     assert all(first.ranef()[g].equals(table) for g, table in second.ranef().items())
+
+
+def test_intervals_are_those_of_the_draws(fresh):
+    fit = fresh()
+    columns = [values.swapaxes(1, 2).reshape(200, -1) for values in all_effects(fit)]
+    assert_summarises(fit.ranef(intervals=True), np.hstack(columns))
 
 
 def test_prediction_draws_each_piece_once(fresh, monkeypatch):

@@ -89,6 +89,14 @@ def test_refusals(fit, method, text, message):
         getattr(fit, method)(text)
 
 
+@pytest.mark.parametrize(
+    ("method", "given"), [("draws", ["a"]), ("prob", ["a > 0"]), ("describe", 3), ("describe", [])]
+)
+def test_what_is_no_expression_is_refused(fit, method, given):
+    with pytest.raises(lmer2stan.Error, match="expression"):
+        getattr(fit, method)(given)
+
+
 def test_printed_tables_hide_no_column(fit, monkeypatch):
     monkeypatch.setenv("COLUMNS", "40")
     for table in (fit.contrasts("a", by="b").round(3), fit.describe("a + b"), fit.varcorr()):

@@ -9,9 +9,10 @@ from scipy import special, stats
 
 import lmer2stan
 from catalogue import CASES, simulated
+from lmer2stan.runtime.selection import leaving_out
 from lmer2stan.runtime.selection.collapsed import drawn_factors
 from lmer2stan.runtime.selection.integration import Sets
-from lmer2stan.runtime.selection.psis import smooth
+from lmer2stan.runtime.selection.psis import leave_out
 
 slow = pytest.mark.slow
 
@@ -33,13 +34,14 @@ def test_smoothing_agrees_with_arviz():
 
     logs = np.random.default_rng(0).standard_t([[3], [5], [10], [100]], (4, 4000))
     weights, k = arviz.psislw(logs.copy())
-    assert np.allclose(smooth(logs)[0], weights, atol=1e-8)
-    assert np.allclose(smooth(logs)[1], k, atol=1e-8)
+    elpd = special.logsumexp(weights - logs, axis=1)
+    expected = np.column_stack([elpd, special.logsumexp(-logs, 1, 1 / 4000) - elpd, k])
+    assert np.allclose(leave_out(-logs), expected, rtol=0, atol=1e-8)
 
 
 def test_weights_without_a_tail_are_reliable_and_one_huge_weight_is_not():
-    weights, k = smooth(np.array([np.zeros(1000), 1e4 * np.eye(1000)[0]]))
-    assert np.allclose(weights[0], -np.log(1000))
+    elpd, _, k = leave_out(np.array([np.full(1000, -2.0), -1e4 * np.eye(1000)[0]])).T
+    assert np.allclose(elpd, [-2, np.log(1000) - 1e4])
     assert k[0] < 0 < 1 < k[1]
 
 
@@ -176,6 +178,16 @@ def test_rows_with_an_effect_of_their_own_are_mended():
     exact = np.log(stats.norm.pdf(eta.T, 3) @ stats.poisson.pmf(table["y"], np.exp(eta)) / 200)
     assert result.ok
     assert np.allclose(result.pointwise["elpd"], exact[0], atol=0.01)
+
+
+def test_groups_that_hold_no_level_sum_their_rows(monkeypatch):
+    monkeypatch.setattr(leaving_out, "_MOST_SUMS", 3000)  # three of the seven in a pass
+    found, folds = cached_fit("y ~ x + (1 | subj)"), np.arange(288) % 7
+    sigma = found.draws("sigma").reshape(-1, 1)
+    by_row = stats.norm.logpdf(simulated()["y"], found.predict_draws(), sigma)
+    expected = special.logsumexp(by_row @ np.eye(7)[folds], 0, 1 / 1000)
+    groups = found.loo(folds).pointwise
+    assert np.allclose(groups["elpd"] + groups["p_loo"], expected, rtol=0, atol=1e-8)
 
 
 def test_an_outlier_is_named():
