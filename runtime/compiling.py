@@ -20,7 +20,7 @@ from lmer2stan.transpiler import (
 from .design import Design, check_design
 from .layout import find_layout
 from .packing import distinct_cells, distinct_rows, find_patterns, pack
-from .pilot import Pilot, run_pilot
+from .pilot import Pilot, averaging_slowdown, run_pilot
 from .problem import Problem
 from .propriety import refuse_improper
 from .separation import is_discrete, separated_columns
@@ -62,6 +62,7 @@ class Job:
             n_rows=problem.n_rows,
             n_distinct_rows=lambda: len(distinct_rows(problem)[0]),
             n_cells=lambda: _count_cells(problem),
+            averaging_slowdown=lambda k: averaging_slowdown(self.pilot.reductions[k], self.pilot),
             largest_relative_sd=self.pilot.largest_relative_sd,
         )
         return plan_fast(problem.model, facts, self.form)

@@ -131,6 +131,10 @@ def _block(plan: Plan, chain: Chain, block: Block) -> str:
     size = f"{block.width} by {block.width} factor"
     if depth or not chain.shares_patterns:
         return f"{block.group}: {action}; a {size} per level, vectorised across the levels"
+    if chain.is_averaged:
+        return (
+            f"{block.group}: {action}; its levels are similar, so their average's {size} serves all"
+        )
     if chain.n_patterns == 1:
         return f"{block.group}: {action}; its levels are alike, so one {size} serves all"
     return f"{block.group}: {action}; a {size} for each of {chain.n_patterns} patterns of levels"

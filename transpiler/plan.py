@@ -30,6 +30,7 @@ _WIDEST_NEST = 32  # its code is unrolled, and grows with the cube of this
 _MOST_WIDE_COLUMNS = 600  # in rotated rows; making them costs the square of this for each row
 _LARGEST_RELATIVE_SD = 1e3  # beyond it, the cross-product behind rotated rows would lose digits
 _MOST_PIECES = 20_000_000  # numbers in the linear map to the coefficients' cross-product
+_MOST_SLOWDOWN = 8  # from averaging; beyond it, the estimate cannot be trusted
 _SETTLED_LEVELS = 50  # with this many, an sd is known well enough for a fixed whitening
 
 
@@ -69,6 +70,8 @@ class Chain:
     n_patterns: int
     # Whole matrices per pattern, in place of operations on vectors that run across the levels.
     by_matrix: bool
+    # The one pattern is only the levels' average, which is enough for a change of variables.
+    is_averaged: bool = False
 
     @property
     def finest(self) -> Block:
@@ -98,9 +101,10 @@ class Facts:
     n_patterns: tuple[int, ...]  # of each nest's finest block
     n_rows: int
     largest_relative_sd: float  # of a group effect, against sigma
-    # Counting these is slow, and often not needed:
+    # These are slow to find, and often not needed:
     n_distinct_rows: Callable[[], int]  # of X
     n_cells: Callable[[], int]  # sets of rows with one linear predictor
+    averaging_slowdown: Callable[[int], float]  # of the sampler, by the nest's position
 
 
 def arrange(
@@ -140,12 +144,18 @@ def plan_direct(form: str, has_data: bool) -> Plan | None:
 
 
 def plan_fast(model: Model, facts: Facts, form: str) -> Plan:
-    chains = tuple(map(_chain, facts.nests, facts.n_patterns))
     obstacle = _obstacle_to_integrating(model, facts.nests)
     if form == "integrated" and obstacle:
         raise OptionError(f"The integrated form does not apply: {obstacle}. Use form='auto'.")
+    is_standardised = bool(obstacle) or form == "standardised"
+    chains = tuple(
+        _chain(nest, 1, is_averaged=True)
+        if is_standardised and _averaging_is_cheaper(facts, position)
+        else _chain(nest, facts.n_patterns[position])
+        for position, nest in enumerate(facts.nests)
+    )
     is_whitened = model.n_swept == 0 or (len(chains) == 1 and _whitening_is_cheaper(model, *chains))
-    if obstacle or form == "standardised":
+    if is_standardised:
         root: Root = "whitened" if is_whitened else "standardised"
         if len(chains) > 1:
             root = "following" if model.n_swept > len(model.bounded_coefficients) else "whitened"
@@ -166,14 +176,25 @@ def _obstacle_to_integrating(model: Model, nests: tuple[Nest, ...]) -> str | Non
     return None
 
 
-def _chain(nest: Nest, n_patterns: int) -> Chain:
+def _chain(nest: Nest, n_patterns: int, is_averaged: bool = False) -> Chain:
     """Unrolled code is the fastest, but its length grows with the cube of the width."""
     width, n_levels = nest[0].width, nest[0].n_levels
     is_short = (width > 2 and n_patterns == 1) or (width > 4 and n_patterns <= 4) or width > 12
     by_matrix = len(nest) == 1 and is_short
     if not by_matrix and 2 * n_patterns > n_levels:
         n_patterns = n_levels  # Looking patterns up would cost more than it saves.
-    return Chain(nest, n_patterns, by_matrix)
+    return Chain(nest, n_patterns, by_matrix, is_averaged)
+
+
+def _averaging_is_cheaper(facts: Facts, position: int) -> bool:
+    """It makes each gradient cheaper, but levels that are unlike then need more gradients."""
+    block, *others = facts.nests[position]
+    if others or block.width == 1 or facts.n_patterns[position] == 1:
+        return False
+    # In multiplications: an operation on a vector costs as much again as 40 of its elements.
+    saved = 6 * block.width**3 * (40 + facts.n_patterns[position])
+    rest = 30_000 + facts.n_rows * (30 + 6 * block.width)
+    return facts.averaging_slowdown(position) < min(1 + saved / rest, _MOST_SLOWDOWN)
 
 
 def _whitening_is_cheaper(model: Model, chain: Chain) -> bool:

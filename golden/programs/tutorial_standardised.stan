@@ -18,7 +18,6 @@ data {
   int<lower=1> S;
   int<lower=1> T;                                  // distinct entries in a cross-product of [X, y]
   array[(S + 1) * (S + 1)] int<lower=1, upper=T> triangle;  // which goes where
-  matrix[S + 1, S + 1] whole_cross;                // cross-product of [X, y]
   // the coefficients' prior as rows of [X, y], squared
   matrix[S + 1, S + 1] prior_cross;
   vector[P] centre;                                // beta, if all group effects are 0
@@ -43,6 +42,8 @@ data {
   // what each entry of an inverse V adds to that cross-product
   matrix[T, 16] pieces_subj;
   matrix[J_subj * 4, S + 1] D_subj;                // Q'[X, y] of each level
+  // the Cholesky factor of the cross-product and the prior, if the sds are 0
+  matrix[S + 1, S + 1] whole_subj;
   // makes the columns of (1 + RCType + dist + int | subj) orthogonal
   matrix[4, 4] basis_subj;
   matrix[P, J_subj * 4] pull_subj;                 // how these effects displace beta
@@ -57,6 +58,8 @@ data {
   // what each entry of an inverse V adds to that cross-product
   matrix[T, 16] pieces_item;
   matrix[J_item * 4, S + 1] D_item;                // Q'[X, y] of each level
+  // the Cholesky factor of the cross-product and the prior, if the sds are 0
+  matrix[S + 1, S + 1] whole_item;
   // makes the columns of (1 + RCType + dist + int | item) orthogonal
   matrix[4, 4] basis_item;
   matrix[P, J_item * 4] pull_item;                 // how these effects displace beta
@@ -110,17 +113,15 @@ transformed parameters {
         + to_matrix((pieces_item * inverse_item)[triangle], S + 1, S + 1);
     real logdet_item = J_item * sum(log(diagonal(V_item)));
 
-    // The shared fixed effects' precision, given all group effects
-    matrix[S + 1, S + 1] root = cholesky_decompose(whole_cross / square(sigma) + prior_cross);
-
     // Widen subj along what it shares with the fixed effects
-    matrix[S + 1, S + 1] root_subj = cholesky_decompose(cross_subj / square(sigma) + prior_cross);
+    matrix[S + 1, S + 1] root_subj = cholesky_decompose(cross_subj + prior_cross);
     matrix[4, 4] Minv_subj = mdivide_left_tri_low(cholesky_decompose(add_diag(crossprod(U_subj),
         1)), identity_matrix(4));
     matrix[4, 4] gain_subj = U_subj * Minv_subj';
-    vector[S] shared_subj = (sigma * (D_subj' * to_vector(z_subj * gain_subj')) / square(sigma))[1:S];
+    vector[S] shared_subj = (sigma * (D_subj' * to_vector(z_subj * gain_subj')))[1:S];
     vector[S] coef_subj = mdivide_right_tri_low(root_subj[S + 1, 1:S]
-        - mdivide_left_tri_low((root_subj + root)[1:S, 1:S], shared_subj)', root_subj[1:S, 1:S])';
+        - mdivide_left_tri_low((root_subj + whole_subj)[1:S, 1:S], shared_subj)',
+        root_subj[1:S, 1:S])';
 
     // Effects of subj, a row per level
     matrix[J_subj, 4] d_subj = to_matrix(D_subj * append_row(-coef_subj, 1), J_subj, 4);
@@ -129,13 +130,14 @@ transformed parameters {
     b_subj = v_subj * (basis_subj * relative_subj)';
 
     // Widen item along what it shares with the fixed effects
-    matrix[S + 1, S + 1] root_item = cholesky_decompose(cross_item / square(sigma) + prior_cross);
+    matrix[S + 1, S + 1] root_item = cholesky_decompose(cross_item + prior_cross);
     matrix[4, 4] Minv_item = mdivide_left_tri_low(cholesky_decompose(add_diag(crossprod(U_item),
         1)), identity_matrix(4));
     matrix[4, 4] gain_item = U_item * Minv_item';
-    vector[S] shared_item = (sigma * (D_item' * to_vector(z_item * gain_item')) / square(sigma))[1:S];
+    vector[S] shared_item = (sigma * (D_item' * to_vector(z_item * gain_item')))[1:S];
     vector[S] coef_item = mdivide_right_tri_low(root_item[S + 1, 1:S]
-        - mdivide_left_tri_low((root_item + root)[1:S, 1:S], shared_item)', root_item[1:S, 1:S])';
+        - mdivide_left_tri_low((root_item + whole_item)[1:S, 1:S], shared_item)',
+        root_item[1:S, 1:S])';
 
     // Effects of item, a row per level
     matrix[J_item, 4] d_item = to_matrix(D_item * append_row(-coef_item, 1), J_item, 4);
@@ -148,8 +150,8 @@ transformed parameters {
         - pull_item * to_vector(b_item);
 
     // Of the map from the sampled variables
-    log_jacobian = -logdet_subj - logdet_item + 2 * sum(log(head(diagonal(root), S)))
-        - sum(log(head(diagonal(root_subj), S))) - sum(log(head(diagonal(root_item), S)));
+    log_jacobian = -logdet_subj - logdet_item - sum(log(head(diagonal(root_subj), S)))
+        - sum(log(head(diagonal(root_item), S)));
 
     // The standard effects' normal prior
     effects_lp = -0.5 * ((dot_self(to_vector(v_subj))

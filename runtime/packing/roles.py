@@ -7,9 +7,9 @@ import numpy as np
 from lmer2stan.transpiler import Compiled, Plan, Source
 
 from ..arrays import Indices
-from ..pilot import Pilot, Sharing, SoftMap, Sums, threshold_spacing
+from ..pilot import Pilot, Sharing, SoftMap, Sums, averaged, threshold_spacing
 from ..problem import Problem
-from ..sweep import whole_cross_product
+from ..sweep import cholesky, whole_cross_product
 from .chains import ChainPacker
 from .repeats import distinct_rows
 from .rows import Rows, rows_for
@@ -93,19 +93,18 @@ class _PilotPacker:
             self.sums = self.sharing.narrowed_sums()
         self.chains: dict[str, ChainPacker] = {}
         for chain, reduction in zip(plan.chains, self.sums.reductions, strict=True):
+            sums = averaged(reduction, pilot) if chain.is_averaged else reduction
             stems = [block.stem for block in chain.blocks]
-            self.chains |= dict.fromkeys(stems, ChainPacker(chain, reduction))
+            self.chains |= dict.fromkeys(stems, ChainPacker(chain, sums))
 
     def value(self, source: Source) -> Any:
         problem, pilot, size = self.problem, self.pilot, len(self.sums.prior_cross)
         match source.role:
             case "whole_cross":
-                narrowed = self.sums.whole_cross
-                return (
-                    whole_cross_product(problem, pilot.weights, pilot.y)
-                    if narrowed is None
-                    else narrowed
-                )
+                return whole_cross_product(problem, pilot.weights, pilot.y)
+            case "whole_root":
+                whole = self.chains[source.owner].reduction.whole_cross
+                return cholesky(whole + self.sums.prior_cross)
             case "knee" | "bend":
                 soft = SoftMap.of(problem.terms[source.owner], pilot.terms[source.owner])
                 return soft.knee if source.role == "knee" else soft.bend

@@ -35,11 +35,12 @@ class Pilot:
     standard_effects: dict[str, Floats]  # (width, levels) by term
     auxiliary: dict[str, Floats | float]
     log_variances: dict[str, float]  # of the auxiliary parameters
+    sigma: float  # the sweep's unit: 1, unless the response is normal
 
     @property
     def largest_relative_sd(self) -> float:
         largest = max((float(term.sds.max()) for term in self.terms.values()), default=0.0)
-        return largest / float(self.auxiliary.get("sigma", 1.0))
+        return largest / self.sigma
 
 
 def run_pilot(problem: Problem) -> Pilot:
@@ -67,6 +68,7 @@ def run_pilot(problem: Problem) -> Pilot:
         standard_effects=found.standard_effects,
         auxiliary=auxiliary,
         log_variances=log_variances,
+        sigma=found.sigma,
     )
 
 

@@ -21,14 +21,13 @@ class Sums:
 
     reductions: tuple[Reduction, ...]
     prior_cross: Floats
-    whole_cross: Floats | None = None
 
 
 class Sharing:
     def __init__(self, problem: Problem, pilot: Pilot) -> None:
         self.problem, self.pilot = problem, pilot
         self.n_free = problem.model.n_swept - len(problem.held)
-        self.sigma = float(pilot.auxiliary["sigma"]) if problem.model.family.is_normal else 1.0
+        self.sigma = pilot.sigma
         self.whole_cross = whole_cross_product(problem, pilot.weights, pilot.y)
         self.precision = self.whole_cross / self.sigma**2 + pilot.prior_cross
         free = slice(self.n_free)
@@ -36,7 +35,10 @@ class Sharing:
         self.spread = problem.to_beta[:, free] @ self.whitening
 
     def narrowed_sums(self) -> Sums:
-        """With only the combinations of X's columns that matter; the others stay at the pilot's."""
+        """With only the combinations of X's columns that matter; the others stay at the pilot's.
+
+        The prior is in units of the pilot's sigma, which leaves the factorisations free of it.
+        """
         problem, pilot, free = self.problem, self.pilot, slice(self.n_free)
         shared = self._shared_directions()
         basis = np.eye(len(self.precision))[:, self.n_free - shared.shape[1] :]
@@ -56,7 +58,7 @@ class Sharing:
             return replace(reduction, D=D, inner=inner, within=square(reduction.within))
 
         reductions = tuple(map(narrow, pilot.reductions))
-        return Sums(reductions, square(pilot.prior_cross), square(self.whole_cross))
+        return Sums(reductions, self.sigma**2 * square(pilot.prior_cross))
 
     def _shared_directions(self) -> Floats:
         free, taken = slice(self.n_free), np.zeros_like(self.whole_cross)

@@ -24,31 +24,6 @@ class TermEstimate:
         return np.asarray(np.linalg.norm(self.factor, axis=1))
 
 
-@dataclass(frozen=True)
-class SoftMap:
-    """An sd is knee * expm1(softplus(free) / bend), so that `free` has about unit variance."""
-
-    knee: Floats
-    bend: float
-
-    @classmethod
-    def of(cls, data: TermData, estimate: TermEstimate) -> "SoftMap":
-        # With every level's effect known, this would be the information about the log sd.
-        most = 2 * len(data.levels) + 1
-        share = np.sqrt(most / estimate.sd_information) - 1
-        pooled = data.term.width if data.term.source.hom else 1
-        return cls(estimate.sds * np.maximum(share, 0.02), (most * pooled) ** 0.5)
-
-    def free(self, sds: Floats) -> Floats:
-        grown = self.bend * np.log1p(sds / self.knee)
-        return np.asarray(grown + np.log(-np.expm1(-grown)))
-
-    def variances(self, estimate: TermEstimate) -> Floats:
-        """Of `free`: less than 1 where a prior knows more than the levels can."""
-        slopes = self.bend * estimate.sds / (estimate.sds + self.knee)
-        return np.minimum(slopes**2 / estimate.sd_information, 1)
-
-
 def nest_factors(nest: Nest, estimates: dict[str, TermEstimate], scale: float) -> list[Floats]:
     """Each block's Lambda times `scale`, as the elimination takes them."""
     factors = {stem: scale * estimate.factor[None] for stem, estimate in estimates.items()}

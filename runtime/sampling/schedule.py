@@ -96,7 +96,7 @@ def sample(session: Session, task: Task, settings: Settings) -> Outcome:
 def _attempts(task: Task, settings: Settings) -> tuple[_Attempt, ...]:
     attempts: tuple[_Attempt, ...] = _TEXTBOOK if task.is_direct else _FAST
     if not task.is_direct and len(task.space.centre) > _MANY_DIMENSIONS:
-        attempts = (replace(attempts[0], adapt_delta=0.7), *attempts[1:])
+        attempts = (replace(attempts[0], adapt_delta=0.6), *attempts[1:])
     if not settings.is_fixed:
         return attempts
     first = attempts[0] if settings.warmup is None else _Attempt((), settings.warmup, 0.8)

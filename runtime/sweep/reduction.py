@@ -55,6 +55,12 @@ class Reduction:
     def n_above(self) -> int:
         return len(self.inner)
 
+    @property
+    def whole_cross(self) -> Floats:
+        """The cross-product of [X, y] before any elimination."""
+        root = self.D[:, self.n_above :]
+        return self.within + np.tensordot(root, root, ([0, 2], [0, 2]))
+
 
 def reduce_rows(
     problem: Problem,

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 import lmer2stan
 from lmer2stan.runtime import Job
 from lmer2stan.runtime.packing import find_patterns
+from lmer2stan.runtime.pilot import averaging_slowdown
 from lmer2stan.runtime.sweep import reduce_rows
 
 FIXED = ["1", "x", "0 + x", "x * a", "f + u", "0", "x + offset(z / 4)"]
@@ -105,7 +106,11 @@ def jobs(draw, form):
     if not is_integrated and draw(st.booleans()):
         fast.__dict__["pilot"] = _bad_pilot(fast, np.random.default_rng(draw(st.integers(0, 1000))))
     fast.__dict__["plan"] = _varied_plan(
-        fast, draw(st.booleans()), draw(st.integers(0, 3)) == 0, draw(st.booleans())
+        fast,
+        by_matrix=draw(st.booleans()),
+        is_averaged=not is_integrated and draw(st.booleans()),
+        is_whitened=draw(st.integers(0, 3)) == 0,
+        shrinks_rows=draw(st.booleans()),
     )
     return Job.of(design, priors, "direct"), fast
 
@@ -119,11 +124,14 @@ def _bad_pilot(job, rng):
     return replace(pilot, weights=weights, y=y, reductions=reductions)
 
 
-def _varied_plan(job, by_matrix, is_whitened, shrinks_rows):
+def _varied_plan(job, by_matrix, is_averaged, is_whitened, shrinks_rows):
     """Also the strategies that the plan would choose only for far larger designs."""
     plan, chains = job.plan, []
     for chain, reduction in zip(plan.chains, job.pilot.reductions, strict=True):
-        if by_matrix and len(chain.blocks) == 1 and chain.finest.width > 1:
+        is_lone = len(chain.blocks) == 1 and chain.finest.width > 1
+        if is_lone and is_averaged and averaging_slowdown(reduction, job.pilot) < np.inf:
+            chain = replace(chain, by_matrix=by_matrix, n_patterns=1, is_averaged=True)
+        elif is_lone and by_matrix and not chain.is_averaged:
             chain = replace(chain, by_matrix=True, n_patterns=len(find_patterns(reduction)[0]))
         chains.append(chain)
     root = "whitened" if is_whitened and chains else plan.root

@@ -19,16 +19,16 @@ def substitute_crossed(
     context: Context, done: Pass, body: list[Statement], z: dict[str, Expr]
 ) -> tuple[list[Expr], list[Expr]]:
     """Assigns the effects. Returns the standard effects and the terms of the log Jacobian."""
-    root, setting = Root(context), done.setting
-    steps: list[Statement] = []
-    whole = root.factorise(steps, "root", setting, root.whole_cross)
-    body.append(Step("The shared fixed effects' precision, given all group effects", tuple(steps)))
-    jacobians = [len(done.sweeps) * root.log_determinant(whole)]
+    root = Root(context)
     standard: list[Expr] = []
+    jacobians: list[Expr] = []
     for chain, sweep, cross in zip(context.plan.chains, done.sweeps, done.crosses, strict=True):
-        stem, steps = chain.finest.stem, []
-        own = root.factorise(steps, f"root_{stem}", setting, cross)
-        moved = setting.per_variance(sweep.shared_with_coefficients(steps, z))
+        stem = chain.finest.stem
+        steps: list[Statement] = []
+        own = root.factorise(steps, f"root_{stem}", cross)
+        comment = "the Cholesky factor of the cross-product and the prior, if the sds are 0"
+        whole = data("whole", root.prior_cross.type, comment, "whole_root", stem)
+        moved = sweep.shared_with_coefficients(steps, z)
         shared = let(steps, typed("vector", root.n_free), f"shared_{stem}", moved[1 : root.n_free])
         pull = call("mdivide_left_tri_low", root.leading(own + whole), shared)
         value = root.solve(own, root.location(own) - pull.T)

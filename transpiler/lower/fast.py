@@ -46,7 +46,7 @@ def lower_integrated(
         done = _sweep_up(context, covariances, body, None)
         (cross,) = done.crosses or [root.whole_cross]
         steps: list[Statement] = []
-        factor = root.factorise(steps, "root", done.setting, cross)
+        factor = root.factorise(steps, "root", done.setting.per_variance(cross))
         body.append(Step("Eliminate the fixed effects", tuple(steps)))
         return done, factor
 
@@ -169,7 +169,7 @@ def _up_to_coefficients(
     else:
         done = _sweep_up(context, covariances, body, None)
         (cross,) = done.crosses or [root.whole_cross]
-        factor = root.factorise(steps, "root", done.setting, cross)
+        factor = root.factorise(steps, "root", done.setting.per_variance(cross))
         jacobians.append(-root.log_determinant(factor))
     coef = let(steps, root.coef_type, "coef", root.solve(factor, root.location(factor) + root.z.T))
     steps.append(Assign(given, given_by(coef)))

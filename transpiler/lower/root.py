@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from ..stan.tree import Array, Expr, Global, Number, Row, Source, Statement, Type, call, let, typed
 from .context import CATEGORIES, Context, P, data
 from .parameters import N_THRESHOLDS, coefficient_priors, parameter, threshold_priors
-from .sweep import Setting, n_coefficients, swept
+from .sweep import n_coefficients, swept
 
 
 @dataclass(frozen=True)
@@ -49,12 +49,13 @@ class Root:
     def whole_cross(self) -> Global:
         return self.square_data("whole_cross", "cross-product of [X, y]")
 
-    def factorise(self, body: list[Statement], name: str, setting: Setting, cross: Expr) -> Expr:
-        prior = self.square_data(
-            "prior_cross", "the coefficients' prior as rows of [X, y], squared"
-        )
-        value = call("cholesky_decompose", setting.per_variance(cross) + prior)
-        return let(body, prior.type, name, value)
+    @property
+    def prior_cross(self) -> Global:
+        return self.square_data("prior_cross", "the coefficients' prior as rows of [X, y], squared")
+
+    def factorise(self, body: list[Statement], name: str, cross: Expr) -> Expr:
+        value = call("cholesky_decompose", cross + self.prior_cross)
+        return let(body, self.prior_cross.type, name, value)
 
     def leading(self, factor: Expr) -> Expr:
         return factor[1 : self.n_free, 1 : self.n_free]

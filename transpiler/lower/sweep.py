@@ -100,6 +100,7 @@ def pattern_sizes(chain: Chain) -> Global:
 
 def factor_data(chain: Chain, type_: Type, role: str) -> Global:
     where = "the same in every level" if n_patterns(chain) == Number(1) else "from a QR per level"
+    where = "averaged over the levels" if chain.is_averaged else where
     return data("R", type_, f"R'R = Z'Z, {where}", role, chain.finest.stem)
 
 
