@@ -61,7 +61,7 @@ CONFIGURATIONS = [
         ["integrated", "standardised"],
     )
     if form == "standardised" or (family, layout) == ("gaussian", "nested")
-]
+] + [Configuration("gaussian", 30, "crossed", "auto")]  # which integrates g out, given h
 
 
 def draw_design(configuration, rng):

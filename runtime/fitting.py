@@ -10,6 +10,7 @@ from .likelihoods import predictor_range
 from .results import Fit, Posterior, wanted_variables
 from .sampling import Settings, Space, Task, sample
 
+_FEW_LEVELS = 8
 _MOST_BYTES_OF_DRAWS = 4 * 2**30
 
 
@@ -17,9 +18,10 @@ def fit_job(job: Job, settings: Settings, session: Session) -> Fit:
     problem, program = job.problem, job.program
     model, compiled = problem.model, program.compiled
     space = Space(compiled.parameters, problem, job.pilot)
-    _refuse_too_many_draws(settings, len(space.centre) + model.n_swept)
     # The integrated form's group effects are drawn later, and only if they are asked for.
     switches = {name: 0 for name, source in compiled.data.items() if source.role == "draw_effects"}
+    n_effects = sum(len(data.levels) * data.term.width for data in problem.terms.values())
+    _refuse_too_many_draws(settings, len(model.quantities) + (0 if switches else n_effects))
     session.load(program.code, {**(program.arrays or {}), **switches})
     task = Task(
         space=space,
@@ -28,6 +30,7 @@ def fit_job(job: Job, settings: Settings, session: Session) -> Fit:
         wanted=wanted_variables(model, with_effects=not switches),
         reported=lambda variables: Posterior(model, variables).reported,
         names=[quantity.name for quantity in model.quantities],
+        has_few_levels=any(len(data.levels) < _FEW_LEVELS for data in problem.terms.values()),
     )
     outcome = sample(session, task, settings)
     posterior = Posterior(model, outcome.variables)

@@ -94,6 +94,11 @@ class Problem:
         terms = (self.terms[term.stem] for term in block.terms)
         return np.vstack([data.basis.T @ _columns_at(data.Z, rows) for data in terms])
 
+    def on_rows(self, block: Block, effects: Floats) -> Floats:
+        """From effects as (width, draws, levels) to their part in each row, (draws, rows)."""
+        columns, index = self.block_columns(block, slice(None)), self.index(block)
+        return np.asarray(np.einsum("an,asn->sn", columns, np.take(effects, index, axis=2)))
+
     @cached_property
     def nests(self) -> tuple[Nest, ...]:
         groups = {data.term.group_stem: data for data in self.terms.values()}

@@ -118,20 +118,20 @@ def _term(term: GroupTerm, findings: Findings) -> str:
 def _strategies(model: Model, plan: Plan) -> list[str]:
     if plan.form == "direct":
         return ["Every effect is sampled, non-centred."]
-    lines = [_block(plan, chain, block) for chain in plan.chains for block in chain.blocks]
+    lines = [_block(chain, block) for chain in plan.chains for block in chain.blocks]
     lines += [f"fixed effects: {_ROOTS[plan.root]}"] * bool(model.coefficients)
     return [*lines, f"rows: {_ROWS[plan.rows]}"] if plan.rows in _ROWS else lines
 
 
-def _block(plan: Plan, chain: Chain, block: Block) -> str:
-    action = "integrated out" if plan.form == "integrated" else "standardised"
+def _block(chain: Chain, block: Block) -> str:
+    action = "integrated out" if chain.treatment == "integrated" else "standardised"
     depth = chain.blocks.index(block)
     if depth + 1 < len(chain.blocks):
         action += f" jointly with {chain.blocks[depth + 1].group}, in which it is nested"
     size = f"{block.width} by {block.width} factor"
     if depth or not chain.shares_patterns:
         return f"{block.group}: {action}; a {size} per level, vectorised across the levels"
-    if chain.is_averaged:
+    if chain.treatment == "averaged":
         return (
             f"{block.group}: {action}; its levels are similar, so their average's {size} serves all"
         )

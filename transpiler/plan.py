@@ -1,7 +1,7 @@
 """Chooses the form of the program, and a strategy for each block, from facts about the design."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
 from typing import Literal
 
@@ -19,6 +19,12 @@ FORMS = ("auto", "direct", "integrated", "standardised")
 #   following     sampled around where the effects of crossed factors put them
 Root = Literal["integrated", "standardised", "whitened", "following"]
 
+# How a chain's effects are handled:
+#   integrated    eliminated, and drawn afterwards
+#   standardised  sampled, with the location and scale that the sweep gives them
+#   averaged      the same, but the sweep takes one average level for all
+Treatment = Literal["integrated", "standardised", "averaged"]
+
 # What the standardised form's likelihood reads:
 #   each      the design's rows
 #   repeated  the same, but X is stored as its distinct rows
@@ -31,6 +37,8 @@ _MOST_WIDE_COLUMNS = 600  # in rotated rows; making them costs the square of thi
 _LARGEST_RELATIVE_SD = 1e3  # beyond it, the cross-product behind rotated rows would lose digits
 _MOST_PIECES = 20_000_000  # numbers in the linear map to the coefficients' cross-product
 _MOST_SLOWDOWN = 8  # from averaging; beyond it, the estimate cannot be trusted
+_WIDEST_RAGGED = 4  # for integrating a crossed block; wider ones are cheaper averaged and sampled
+_FEWEST_INTEGRATED_LEVELS = 10  # in a crossed block; with fewer, beta's scale must follow its sds
 _SETTLED_LEVELS = 50  # with this many, an sd is known well enough for a fixed whitening
 
 
@@ -70,8 +78,7 @@ class Chain:
     n_patterns: int
     # Whole matrices per pattern, in place of operations on vectors that run across the levels.
     by_matrix: bool
-    # The one pattern is only the levels' average, which is enough for a change of variables.
-    is_averaged: bool = False
+    treatment: Treatment
 
     @property
     def finest(self) -> Block:
@@ -93,6 +100,11 @@ class Plan:
     @property
     def largest_block(self) -> Block:
         return max((block for chain in self.chains for block in chain.blocks), key=_n_effects)
+
+    @property
+    def integrated_terms(self) -> tuple[GroupTerm, ...]:
+        chains = (chain for chain in self.chains if chain.treatment == "integrated")
+        return tuple(term for chain in chains for block in chain.blocks for term in block.terms)
 
 
 @dataclass(frozen=True)
@@ -147,23 +159,41 @@ def plan_fast(model: Model, facts: Facts, form: str) -> Plan:
     obstacle = _obstacle_to_integrating(model, facts.nests)
     if form == "integrated" and obstacle:
         raise OptionError(f"The integrated form does not apply: {obstacle}. Use form='auto'.")
-    is_standardised = bool(obstacle) or form == "standardised"
+    if obstacle or form == "standardised":
+        plan = _plan_standardised(model, facts, obstacle or "it was asked for")
+        return _with_largest_block_integrated(plan, facts) if form == "auto" else plan
+    each = zip(facts.nests, facts.n_patterns, strict=True)
+    chains = tuple(_chain(nest, n_patterns, "integrated") for nest, n_patterns in each)
+    root: Root = "integrated" if model.has_normal_coefficients else "standardised"
+    root = "whitened" if _whitening_is_cheaper(model, chains) else root
+    return Plan("integrated", "the response is normal and no factors are crossed", chains, root)
+
+
+def _plan_standardised(model: Model, facts: Facts, reason: str) -> Plan:
     chains = tuple(
-        _chain(nest, 1, is_averaged=True)
-        if is_standardised and _averaging_is_cheaper(facts, position)
-        else _chain(nest, facts.n_patterns[position])
+        _chain(nest, 1, "averaged")
+        if _averaging_is_cheaper(facts, position)
+        else _chain(nest, facts.n_patterns[position], "standardised")
         for position, nest in enumerate(facts.nests)
     )
-    is_whitened = model.n_swept == 0 or (len(chains) == 1 and _whitening_is_cheaper(model, *chains))
-    if is_standardised:
-        root: Root = "whitened" if is_whitened else "standardised"
-        if len(chains) > 1:
-            root = "following" if model.n_swept > len(model.bounded_coefficients) else "whitened"
-        rows = _cheapest_rows(model, facts)
-        return Plan("standardised", obstacle or "it was asked for", chains, root, rows)
-    root = "integrated" if model.has_normal_coefficients else "standardised"
-    reason = "the response is normal and no factors are crossed"
-    return Plan("integrated", reason, chains, "whitened" if is_whitened else root)
+    root: Root
+    if len(chains) > 1:
+        root = "following" if model.n_swept > len(model.bounded_coefficients) else "whitened"
+    else:
+        root = "whitened" if _whitening_is_cheaper(model, chains) else "standardised"
+    return Plan("standardised", reason, chains, root, _cheapest_rows(model, facts))
+
+
+def _with_largest_block_integrated(plan: Plan, facts: Facts) -> Plan:
+    """Rotated rows allow it, given the blocks that cross it."""
+    if (plan.rows, plan.root) != ("rotated", "following"):
+        return plan
+    block, chains = plan.largest_block, list(plan.chains)
+    for position, (nest, n_patterns) in enumerate(zip(facts.nests, facts.n_patterns, strict=True)):
+        is_short = block.width <= _WIDEST_RAGGED or n_patterns == 1
+        if nest == (block,) and is_short and block.n_levels >= _FEWEST_INTEGRATED_LEVELS:
+            chains[position] = _chain(nest, n_patterns, "integrated")
+    return replace(plan, chains=tuple(chains))
 
 
 def _obstacle_to_integrating(model: Model, nests: tuple[Nest, ...]) -> str | None:
@@ -176,14 +206,14 @@ def _obstacle_to_integrating(model: Model, nests: tuple[Nest, ...]) -> str | Non
     return None
 
 
-def _chain(nest: Nest, n_patterns: int, is_averaged: bool = False) -> Chain:
+def _chain(nest: Nest, n_patterns: int, treatment: Treatment) -> Chain:
     """Unrolled code is the fastest, but its length grows with the cube of the width."""
     width, n_levels = nest[0].width, nest[0].n_levels
     is_short = (width > 2 and n_patterns == 1) or (width > 4 and n_patterns <= 4) or width > 12
     by_matrix = len(nest) == 1 and is_short
     if not by_matrix and 2 * n_patterns > n_levels:
         n_patterns = n_levels  # Looking patterns up would cost more than it saves.
-    return Chain(nest, n_patterns, by_matrix, is_averaged)
+    return Chain(nest, n_patterns, by_matrix, treatment)
 
 
 def _averaging_is_cheaper(facts: Facts, position: int) -> bool:
@@ -197,8 +227,11 @@ def _averaging_is_cheaper(facts: Facts, position: int) -> bool:
     return facts.averaging_slowdown(position) < min(1 + saved / rest, _MOST_SLOWDOWN)
 
 
-def _whitening_is_cheaper(model: Model, chain: Chain) -> bool:
+def _whitening_is_cheaper(model: Model, chains: tuple[Chain, ...]) -> bool:
     """Sweeping the coefficients costs the square of their number; whitening does not."""
+    if model.n_swept == 0 or not chains:
+        return model.n_swept == 0
+    (chain,) = chains
     columns, (first, *others) = model.n_swept + 1, chain.blocks
     entries = chain.n_patterns * first.width * (first.width + 1) // 2
     swept = columns**2 * (entries // 2 + 3 * sum(block.n_levels * block.width for block in others))
@@ -219,12 +252,13 @@ def _n_effects(block: Block) -> int:
 def _cheapest_rows(model: Model, facts: Facts) -> Rows:
     family, n_fixed = model.family, len(model.coefficients)
     blocks = sorted((block for nest in facts.nests for block in nest), key=_n_effects)
-    if family.is_normal and len(blocks) > 1 and facts.largest_relative_sd < _LARGEST_RELATIVE_SD:
+    has_normal_rows = family.is_normal and not model.prior_only
+    if has_normal_rows and len(blocks) > 1 and facts.largest_relative_sd < _LARGEST_RELATIVE_SD:
         wide = sum(map(_n_effects, blocks[:-1])) + n_fixed
         # In multiplications: fetching an effect for a row costs about six.
         rotated = (_n_effects(blocks[-1]) + wide) * (wide + 6 * blocks[-1].width)
         each = facts.n_rows * (n_fixed + 4 + 6 * sum(block.width for block in blocks))
-        if wide <= _MOST_WIDE_COLUMNS and rotated < 0.7 * each:
+        if wide <= _MOST_WIDE_COLUMNS and rotated < each:
             return "rotated"
     is_poisson = (family.name, family.link) == ("poisson", "log") and not model.outline.has_weights
     if (is_poisson or family.support == "successes") and 3 * facts.n_cells() <= facts.n_rows:

@@ -111,7 +111,7 @@ transformed parameters {
     vector[J_distid] H_distid = relative_distid * A_distid;
     vector[J_distid] M_distid = sqrt(1 + relative_distid * H_distid);
     matrix[J_distid, P + 1] G_distid = (relative_distid * C_distid) ./ rep_matrix(M_distid, P + 1);
-    cross_schid -= crossprod(G_distid);
+    cross_schid -= tcrossprod(G_distid');
     real logdet_distid = sum(log(M_distid));
 
     // Fixed effects
@@ -156,5 +156,6 @@ model {
   vector[N] residual = y - X * beta;
   residual -= Z_schid[:, 1] .* b_schid[level_schid];
   residual -= Z_distid * b_distid;
+
   target += -0.5 * (dot_self(residual) / square(sigma)) - observations * log(sigma);
 }

@@ -114,7 +114,7 @@ model {
   vector[J_distid] H_distid = relative_distid * A_distid;
   vector[J_distid] M_distid = sqrt(1 + relative_distid * H_distid);
   matrix[J_distid, P + 1] G_distid = (relative_distid * C_distid) ./ rep_matrix(M_distid, P + 1);
-  cross_schid -= crossprod(G_distid);
+  cross_schid -= tcrossprod(G_distid');
   real logdet_distid = sum(log(M_distid));
 
   // Eliminate the fixed effects
@@ -162,7 +162,7 @@ generated quantities {
     vector[J_distid] H_distid = relative_distid * A_distid;
     vector[J_distid] M_distid = sqrt(1 + relative_distid * H_distid);
     matrix[J_distid, P + 1] G_distid = (relative_distid * C_distid) ./ rep_matrix(M_distid, P + 1);
-    cross_schid -= crossprod(G_distid);
+    cross_schid -= tcrossprod(G_distid');
 
     // Eliminate the fixed effects
     matrix[P + 1, P + 1] root = cholesky_decompose(cross_schid / square(sigma) + prior_cross);

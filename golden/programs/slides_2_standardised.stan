@@ -39,9 +39,11 @@ data {
   matrix[P, P] prior_rows;
   vector[P] prior_centre;                         // its centre
   real prior_sd;                                  // its sd
-  int<lower=1> N;                                 // observations
+  // rows, rotated from the observations by a QR decomposition
+  int<lower=1> N;
+  vector[N] y;                                    // the response in those rows
   matrix[N, P] X;                                 // fixed-effects design
-  vector[N] y;                                    // score
+  int<lower=1> observations;
   vector[2] knee_schid;                           // around here the sds' map is linear
   real bend_schid;                                // how slowly it turns exponential
   int<lower=1> J_schid;                           // levels of schid
@@ -56,8 +58,8 @@ data {
   array[2, 1] vector[J_schid] outer_schid;        // Q'Z of each level, for the blocks above
   // makes the columns of (1 + baseline | schid) orthogonal
   matrix[2, 2] basis_schid;
-  array[N] int<lower=1, upper=J_schid> level_schid;  // each observation's schid
   matrix[N, 2] Z_schid;                           // design of (1 + baseline | schid)
+  array[N] int<lower=1, upper=J_schid> level_schid;  // each observation's schid
   real knee_distid;                               // around here the sds' map is linear
   real bend_distid;                               // how slowly it turns exponential
   int<lower=1> links_distid;                      // entries of an inverse V that add to them
@@ -66,7 +68,7 @@ data {
   matrix[J_distid, 1 + P + 1] inner_distid;
   matrix[1 + P + 1, links_distid] shares_distid;  // what they add
   array[J_distid] int<lower=1, upper=links_distid> last_distid;  // each level's last link
-  array[N] int<lower=1, upper=J_distid> level_distid;  // each observation's distid
+  matrix[N, J_distid] Z_distid;                   // a column per effect of (1 | distid)
 }
 
 parameters {
@@ -125,7 +127,7 @@ transformed parameters {
     vector[J_distid] H_distid = relative_distid * A_distid;
     vector[J_distid] M_distid = sqrt(1 + relative_distid * H_distid);
     matrix[J_distid, P + 1] G_distid = (relative_distid * C_distid) ./ rep_matrix(M_distid, P + 1);
-    cross_schid -= crossprod(G_distid);
+    cross_schid -= tcrossprod(G_distid');
     real logdet_distid = sum(log(M_distid));
 
     // Fixed effects
@@ -174,11 +176,12 @@ model {
   prior_rows * beta ~ normal(prior_centre, prior_sd);
   target += effects_lp + log_jacobian;
 
-  // Likelihood
-  vector[N] eta = X * beta;
-  eta += b_schid[level_schid, 1] + Z_schid[:, 2] .* b_schid[level_schid, 2];
-  eta += b_distid[level_distid];
-  y ~ normal(eta, sigma);
+  // Likelihood. The rotation keeps the weighted sum of squared residuals
+  vector[N] residual = y - X * beta;
+  residual -= Z_schid[:, 1] .* b_schid[level_schid, 1] + Z_schid[:, 2] .* b_schid[level_schid, 2];
+  residual -= Z_distid * b_distid;
+
+  target += -0.5 * (dot_self(residual) / square(sigma)) - observations * log(sigma);
 }
 
 generated quantities {

@@ -136,7 +136,7 @@ model {
       + relative_distid[2, 1] * C2_distid) ./ rep_matrix(M11_distid, P + 1);
   matrix[J_distid, P + 1] G2_distid = (relative_distid[2, 2] * C2_distid
       - rep_matrix(M21_distid, P + 1) .* G1_distid) ./ rep_matrix(M22_distid, P + 1);
-  cross_schid -= crossprod(G1_distid) + crossprod(G2_distid);
+  cross_schid -= tcrossprod(G1_distid') + tcrossprod(G2_distid');
   real logdet_distid = sum(log(M11_distid .* M22_distid));
 
   // Eliminate the fixed effects
@@ -202,7 +202,7 @@ generated quantities {
         + relative_distid[2, 1] * C2_distid) ./ rep_matrix(M11_distid, P + 1);
     matrix[J_distid, P + 1] G2_distid = (relative_distid[2, 2] * C2_distid
         - rep_matrix(M21_distid, P + 1) .* G1_distid) ./ rep_matrix(M22_distid, P + 1);
-    cross_schid -= crossprod(G1_distid) + crossprod(G2_distid);
+    cross_schid -= tcrossprod(G1_distid') + tcrossprod(G2_distid');
 
     // Eliminate the fixed effects
     matrix[P + 1, P + 1] root = cholesky_decompose(cross_schid / square(sigma) + prior_cross);

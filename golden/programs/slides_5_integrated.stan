@@ -163,8 +163,8 @@ model {
   matrix[J_distid, P + 1] G4_distid = (relative_distid[4] * C4_distid
       - rep_matrix(M41_distid, P + 1) .* G1_distid - rep_matrix(M42_distid, P + 1) .* G2_distid
       - rep_matrix(M43_distid, P + 1) .* G3_distid) ./ rep_matrix(M44_distid, P + 1);
-  cross_schid -= crossprod(G1_distid) + crossprod(G2_distid) + crossprod(G3_distid)
-      + crossprod(G4_distid);
+  cross_schid -= tcrossprod(G1_distid') + tcrossprod(G2_distid') + tcrossprod(G3_distid')
+      + tcrossprod(G4_distid');
   real logdet_distid = sum(log(M11_distid .* M22_distid .* M33_distid .* M44_distid));
 
   // Eliminate the fixed effects
@@ -258,8 +258,8 @@ generated quantities {
     matrix[J_distid, P + 1] G4_distid = (relative_distid[4] * C4_distid
         - rep_matrix(M41_distid, P + 1) .* G1_distid - rep_matrix(M42_distid, P + 1) .* G2_distid
         - rep_matrix(M43_distid, P + 1) .* G3_distid) ./ rep_matrix(M44_distid, P + 1);
-    cross_schid -= crossprod(G1_distid) + crossprod(G2_distid) + crossprod(G3_distid)
-        + crossprod(G4_distid);
+    cross_schid -= tcrossprod(G1_distid') + tcrossprod(G2_distid') + tcrossprod(G3_distid')
+        + tcrossprod(G4_distid');
 
     // Eliminate the fixed effects
     matrix[P + 1, P + 1] root = cholesky_decompose(cross_schid / square(sigma) + prior_cross);

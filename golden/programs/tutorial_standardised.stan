@@ -98,8 +98,8 @@ transformed parameters {
     // Eliminate subj: V is the Cholesky factor of I + UU'
     matrix[4, 4] U_subj = R_subj * relative_subj;
     matrix[4, 4] V_subj = cholesky_decompose(add_diag(tcrossprod(U_subj), 1));
-    vector[16] inverse_subj = to_vector(crossprod(mdivide_left_tri_low(V_subj,
-        identity_matrix(4))));
+    vector[16] inverse_subj = to_vector(tcrossprod(mdivide_left_tri_low(V_subj,
+        identity_matrix(4))'));
     matrix[S + 1, S + 1] cross_subj = within_subj
         + to_matrix((pieces_subj * inverse_subj)[triangle], S + 1, S + 1);
     real logdet_subj = J_subj * sum(log(diagonal(V_subj)));
@@ -107,15 +107,15 @@ transformed parameters {
     // Eliminate item: V is the Cholesky factor of I + UU'
     matrix[4, 4] U_item = R_item * relative_item;
     matrix[4, 4] V_item = cholesky_decompose(add_diag(tcrossprod(U_item), 1));
-    vector[16] inverse_item = to_vector(crossprod(mdivide_left_tri_low(V_item,
-        identity_matrix(4))));
+    vector[16] inverse_item = to_vector(tcrossprod(mdivide_left_tri_low(V_item,
+        identity_matrix(4))'));
     matrix[S + 1, S + 1] cross_item = within_item
         + to_matrix((pieces_item * inverse_item)[triangle], S + 1, S + 1);
     real logdet_item = J_item * sum(log(diagonal(V_item)));
 
     // Widen subj along what it shares with the fixed effects
     matrix[S + 1, S + 1] root_subj = cholesky_decompose(cross_subj + prior_cross);
-    matrix[4, 4] Minv_subj = mdivide_left_tri_low(cholesky_decompose(add_diag(crossprod(U_subj),
+    matrix[4, 4] Minv_subj = mdivide_left_tri_low(cholesky_decompose(add_diag(tcrossprod(U_subj'),
         1)), identity_matrix(4));
     matrix[4, 4] gain_subj = U_subj * Minv_subj';
     vector[S] shared_subj = (sigma * (D_subj' * to_vector(z_subj * gain_subj')))[1:S];
@@ -131,7 +131,7 @@ transformed parameters {
 
     // Widen item along what it shares with the fixed effects
     matrix[S + 1, S + 1] root_item = cholesky_decompose(cross_item + prior_cross);
-    matrix[4, 4] Minv_item = mdivide_left_tri_low(cholesky_decompose(add_diag(crossprod(U_item),
+    matrix[4, 4] Minv_item = mdivide_left_tri_low(cholesky_decompose(add_diag(tcrossprod(U_item'),
         1)), identity_matrix(4));
     matrix[4, 4] gain_item = U_item * Minv_item';
     vector[S] shared_item = (sigma * (D_item' * to_vector(z_item * gain_item')))[1:S];
@@ -176,6 +176,7 @@ model {
   residual -= Z_subj[:, 1] .* b_subj[level_subj, 1] + Z_subj[:, 2] .* b_subj[level_subj, 2]
       + Z_subj[:, 3] .* b_subj[level_subj, 3] + Z_subj[:, 4] .* b_subj[level_subj, 4];
   residual -= Z_item * to_vector(b_item);
+
   target += -0.5 * (dot_self(residual) / square(sigma)) - observations * log(sigma);
 }
 

@@ -7,7 +7,7 @@ import numpy as np
 from lmer2stan.transpiler import Compiled, Plan, Source
 
 from ..arrays import Indices
-from ..pilot import Pilot, Sharing, SoftMap, Sums, averaged, threshold_spacing
+from ..pilot import Following, Pilot, SoftMap, Sums, averaged, narrowed_sums, threshold_spacing
 from ..problem import Problem
 from ..sweep import cholesky, whole_cross_product
 from .chains import ChainPacker
@@ -89,11 +89,14 @@ class _PilotPacker:
         self.problem, self.pilot = problem, pilot
         self.sums = Sums(pilot.reductions, pilot.prior_cross)
         if plan.root == "following":
-            self.sharing = Sharing(problem, pilot)
-            self.sums = self.sharing.narrowed_sums()
+            pairs = list(zip(plan.chains, pilot.reductions, strict=True))
+            integrated = [r for chain, r in pairs if chain.treatment == "integrated"]
+            sampled = [r for chain, r in pairs if chain.treatment != "integrated"]
+            self.following = Following(problem, pilot, integrated)
+            self.sums = narrowed_sums(problem, pilot, sampled)
         self.chains: dict[str, ChainPacker] = {}
         for chain, reduction in zip(plan.chains, self.sums.reductions, strict=True):
-            sums = averaged(reduction, pilot) if chain.is_averaged else reduction
+            sums = averaged(reduction, pilot) if chain.treatment == "averaged" else reduction
             stems = [block.stem for block in chain.blocks]
             self.chains |= dict.fromkeys(stems, ChainPacker(chain, sums))
 
@@ -109,13 +112,13 @@ class _PilotPacker:
                 soft = SoftMap.of(problem.terms[source.owner], pilot.terms[source.owner])
                 return soft.knee if source.role == "knee" else soft.bend
             case "pull":
-                return self.sharing.pull(problem.terms[source.owner])
+                return self.following.pull(problem.terms[source.owner])
             case "centre":
-                return self.sharing.centre()
+                return self.following.centre()
             case "spread":
-                return self.sharing.spread
+                return self.following.spread
             case "follows":
-                return self.sharing.follows()
+                return self.following.follows()
             case "triangle":
                 places = np.zeros((size, size), dtype=int)
                 places[np.tril_indices(size)] = np.arange(size * (size + 1) // 2) + 1

@@ -11,7 +11,6 @@ import numpy as np
 from ..arrays import Floats
 from ..sweep import Reduction
 from .fitting import Pilot
-from .variances import nest_factors
 
 _LARGE_LIKELY_SD = 2  # times the pilot's
 _LEAST_SHARE = 1e-8  # of a column, that the others must not explain
@@ -52,4 +51,4 @@ def _squares(reduction: Reduction) -> Floats:
 
 
 def _factor(reduction: Reduction, pilot: Pilot) -> Floats:
-    return nest_factors(reduction.layout.nest, pilot.terms, 1 / pilot.sigma)[0][..., 0]
+    return pilot.factors(reduction)[0][..., 0]

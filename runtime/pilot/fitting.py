@@ -11,7 +11,7 @@ from ..likelihoods import LINKS
 from ..problem import Problem
 from ..sweep import Reduction
 from .smoother import Smoother
-from .variances import TermEstimate, heed_prior, prior_pull, prior_scale
+from .variances import TermEstimate, heed_prior, nest_factors, prior_pull, prior_scale
 from .working import Approximation
 
 _MOST_ROUNDS = 40
@@ -41,6 +41,10 @@ class Pilot:
     def largest_relative_sd(self) -> float:
         largest = max((float(term.sds.max()) for term in self.terms.values()), default=0.0)
         return largest / self.sigma
+
+    def factors(self, reduction: Reduction, times: float = 1) -> list[Floats]:
+        """The estimates for a nest's blocks, as its elimination takes them."""
+        return nest_factors(reduction.layout.nest, self.terms, times / self.sigma)
 
 
 def run_pilot(problem: Problem) -> Pilot:

@@ -67,7 +67,9 @@ class Smoother:
         found = elimination.substitute(given, np.split(units, np.cumsum(widths)[:-1]))
         effects = [(block, b) for block, (_, b) in zip(layout.nest, found, strict=True)]
         if self.is_crossed or self.wants_rows:
-            self.fitted[position] = sum(self._on_rows(block, b[:, :1])[0] for block, b in effects)
+            self.fitted[position] = sum(
+                self.problem.on_rows(block, b[:, :1])[0] for block, b in effects
+            )
         self._add_row_variance(given, effects)
         for block, (v, _) in zip(layout.nest, found, strict=True):
             self.squares -= float((v[:, 0] ** 2).sum())
@@ -95,9 +97,5 @@ class Smoother:
     def _add_row_variance(self, given: Floats, effects: list[tuple[Block, Floats]]) -> None:
         if self.wants_rows:
             spread = -given[: self.n, 1:].T @ self.problem.fixed_columns(slice(None))
-            spread += sum(self._on_rows(block, b[:, 1:]) for block, b in effects)
+            spread += sum(self.problem.on_rows(block, b[:, 1:]) for block, b in effects)
             self.row_variance += np.einsum("sn,sn->n", spread, spread)
-
-    def _on_rows(self, block: Block, effects: Floats) -> Floats:
-        columns, index = self.problem.block_columns(block, slice(None)), self.problem.index(block)
-        return np.asarray(np.einsum("an,asn->sn", columns, np.take(effects, index, axis=2)))

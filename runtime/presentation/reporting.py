@@ -53,8 +53,8 @@ _PLOTS = {
 _FORMS = {
     "integrated": "The group effects were integrated out analytically, and drawn afterwards from "
     "their exact conditional distribution.",
-    "standardised": "The group effects were sampled in standardised coordinates, which leaves the "
-    "posterior unchanged.",
+    "standardised": "The group effects were handled in the standardised form, an exact "
+    "reformulation that leaves the posterior unchanged.",
     "direct": "The group effects were sampled in the non-centred parameterisation.",
 }
 

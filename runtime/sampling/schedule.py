@@ -33,15 +33,14 @@ class _Attempt:
 
 _STAGE_WARMUP = 30
 _FAST = (
-    _Attempt((240,), 60, 0.8),
+    _Attempt((240,), 60, 0.7),
     _Attempt((400, 1000), 140, 0.95),
     _Attempt((400, 2000), 140, 0.99, 12),
     _Attempt((400, 2000), 140, 0.999, 12),
 )
 _TEXTBOOK = (_Attempt((), 1000, 0.8), _Attempt((), 1000, 0.95, 12), _Attempt((), 2000, 0.99, 12))
 _MOST_THINNING = 9
-# There the error of a step is spread over many coordinates, so a lower acceptance rate is safe.
-_MANY_DIMENSIONS = 100
+_MANY_DIMENSIONS = 50
 _LARGEST_DENSE_METRIC = 60
 
 
@@ -54,6 +53,12 @@ class Task:
     # From the engine's variables to the summary's parameters, (parameters, chains, draws).
     reported: Callable[[dict[str, Floats]], Floats]
     names: list[str]
+    has_few_levels: bool  # in some factor, whose sd then has a long tail
+
+    @property
+    def is_delicate(self) -> bool:
+        """Whether long steps are apt to diverge."""
+        return self.is_truncated or self.has_few_levels
 
 
 @dataclass(frozen=True)
@@ -95,13 +100,16 @@ def sample(session: Session, task: Task, settings: Settings) -> Outcome:
 
 def _attempts(task: Task, settings: Settings) -> tuple[_Attempt, ...]:
     attempts: tuple[_Attempt, ...] = _TEXTBOOK if task.is_direct else _FAST
-    if not task.is_direct and len(task.space.centre) > _MANY_DIMENSIONS:
-        attempts = (replace(attempts[0], adapt_delta=0.6), *attempts[1:])
+    if not task.is_direct:
+        # In many dimensions a step's error is spread thin, so a lower acceptance rate is safe.
+        is_large = len(task.space.centre) > _MANY_DIMENSIONS
+        delta = attempts[0].adapt_delta + 0.1 * (task.is_delicate - is_large)
+        attempts = (replace(attempts[0], adapt_delta=delta), *attempts[1:])
     if not settings.is_fixed:
         return attempts
     first = attempts[0] if settings.warmup is None else _Attempt((), settings.warmup, 0.8)
-    delta, depth = settings.adapt_delta, settings.max_treedepth
-    return (replace(first, adapt_delta=delta or first.adapt_delta, max_treedepth=depth or 10),)
+    delta, depth = settings.adapt_delta or first.adapt_delta, settings.max_treedepth or 10
+    return (replace(first, adapt_delta=delta, max_treedepth=depth),)
 
 
 def _run(

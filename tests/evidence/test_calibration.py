@@ -21,7 +21,7 @@ def test_ranks_are_uniform(configuration):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["gaussian 30 crossed", "poisson 30 nested"])
+@pytest.mark.parametrize("name", ["gaussian 30 crossed stand", "poisson 30 nested"])
 def test_a_dropped_jacobian_is_caught(name, capsys):
     arguments = ["--drop-jacobian", "--only", name, "--replications", "30", "--processes", "1"]
     assert calibration.main(arguments) == 1

@@ -43,6 +43,11 @@ OTHER = [
     ("rating", "cumulative", "logit"),
     ("rating", "cumulative", "probit"),
 ]
+KINDS = {
+    "integrated": ("integrated", NORMAL, NESTED),
+    "standardised": ("standardised", 3 * NORMAL + OTHER, NESTED + 2 * CROSSED),
+    "partly integrated": ("standardised", NORMAL, [*CROSSED, ["inner", "across", "f"]]),
+}
 PRIORS = {
     "fixed": ["normal(1, 3)", "cauchy(0, 2.5)", "flat", "uniform(-20, 20)"],
     "x": ["normal(0.5, 0.3)", "student_t(4, 0, 1)", "gamma(2, 1)", "uniform(-1, 2)"],
@@ -80,11 +85,11 @@ def table(seed, is_balanced):
 
 
 @st.composite
-def jobs(draw, form):
-    """The same model as a job in the direct form and as one in `form`."""
-    is_integrated = form == "integrated"
-    response, family, link = draw(st.sampled_from(NORMAL if is_integrated else 3 * NORMAL + OTHER))
-    groups = draw(st.sampled_from(NESTED if is_integrated else NESTED + 2 * CROSSED))
+def jobs(draw, kind):
+    """The same model as a job in the direct form and as one of `kind`."""
+    form, responses, layouts = KINDS[kind]
+    response, family, link = draw(st.sampled_from(responses))
+    groups = draw(st.sampled_from(layouts))
     terms = [draw(st.sampled_from(TERMS[:7] if g == "f" else TERMS)).format(g) for g in groups]
     formula = " + ".join([f"{response} ~ {draw(st.sampled_from(FIXED))}", *terms])
     weights = "w" if family != "binomial" and draw(st.booleans()) else None
@@ -103,15 +108,18 @@ def jobs(draw, form):
         except lmer2stan.PriorError:
             pass  # This model has no such parameter.
     fast = Job.of(design, priors, form)
-    if not is_integrated and draw(st.booleans()):
+    if kind == "partly integrated":
+        fast.__dict__["plan"] = _with_largest_block_integrated(fast)
+    elif kind == "standardised" and draw(st.booleans()):
         fast.__dict__["pilot"] = _bad_pilot(fast, np.random.default_rng(draw(st.integers(0, 1000))))
-    fast.__dict__["plan"] = _varied_plan(
-        fast,
-        by_matrix=draw(st.booleans()),
-        is_averaged=not is_integrated and draw(st.booleans()),
-        is_whitened=draw(st.integers(0, 3)) == 0,
-        shrinks_rows=draw(st.booleans()),
-    )
+    if kind != "partly integrated":
+        fast.__dict__["plan"] = _varied_plan(
+            fast,
+            by_matrix=draw(st.booleans()),
+            is_averaged=kind == "standardised" and draw(st.booleans()),
+            is_whitened=draw(st.integers(0, 3)) == 0,
+            shrinks_rows=draw(st.booleans()),
+        )
     return Job.of(design, priors, "direct"), fast
 
 
@@ -124,14 +132,30 @@ def _bad_pilot(job, rng):
     return replace(pilot, weights=weights, y=y, reductions=reductions)
 
 
+def _with_largest_block_integrated(job):
+    """Which the plan would choose only for more levels and rows."""
+    plan, chains = job.plan, []
+    for chain, reduction in zip(plan.chains, job.pilot.reductions, strict=True):
+        if chain.blocks == (plan.largest_block,):
+            n_patterns = len(find_patterns(reduction)[0])
+            by_matrix = n_patterns == 1 and chain.finest.width > 2
+            chain = replace(
+                chain, n_patterns=n_patterns, by_matrix=by_matrix, treatment="integrated"
+            )
+        chains.append(chain)
+    plan = replace(plan, chains=tuple(chains), rows="rotated")
+    assume(plan.root == "following" and plan.integrated_terms)
+    return plan
+
+
 def _varied_plan(job, by_matrix, is_averaged, is_whitened, shrinks_rows):
     """Also the strategies that the plan would choose only for far larger designs."""
     plan, chains = job.plan, []
     for chain, reduction in zip(plan.chains, job.pilot.reductions, strict=True):
         is_lone = len(chain.blocks) == 1 and chain.finest.width > 1
         if is_lone and is_averaged and averaging_slowdown(reduction, job.pilot) < np.inf:
-            chain = replace(chain, by_matrix=by_matrix, n_patterns=1, is_averaged=True)
-        elif is_lone and by_matrix and not chain.is_averaged:
+            chain = replace(chain, by_matrix=by_matrix, n_patterns=1, treatment="averaged")
+        elif is_lone and by_matrix and chain.treatment != "averaged":
             chain = replace(chain, by_matrix=True, n_patterns=len(find_patterns(reduction)[0]))
         chains.append(chain)
     root = "whitened" if is_whitened and chains else plan.root

@@ -35,6 +35,7 @@ PROGRAMS = {
     "integrated_matrices": CASES["wide_patterns"],
     "integrated_sampled": case("y ~ x + a + z + (x | class) + (1 | school)", priors=EVERY_PRIOR),
     "crossed_matrices": case("rt ~ a * f + (a * b || subj) + (a * b | time)", family="lognormal"),
+    "partly_integrated": CASES["rotated"],
     "logit": case("hit ~ x + (x | class) + (1 | school) + (1 | item)", family="binomial"),
     "direct_logit": case(f"{TRIALS} ~ x + offset(z / 5)", family="binomial", form="direct"),
     "poisson": case("count ~ 0 + (1 | pupil)", family="poisson", offset="log(w)"),

@@ -114,7 +114,8 @@ def check_integrated(direct, fast, n_draws=400):
     point = pair.random_point()
     dense = DenseConditional(pair, point)
     emitted = [pair.fast.outputs(point) for _ in range(n_draws)]
-    for draws in (emitted, with_effects_drawn_later(fast, emitted)):
+    later = [with_effects_drawn_later(fast, emitted)] if fast.plan.form == "integrated" else []
+    for draws in (emitted, *later):
         assert_standard_normal(dense.whitened(np.array([pair.to_direct(draw) for draw in draws])))
 
 
@@ -159,6 +160,19 @@ def test_integrated_matches_dense_algebra(pair):
     check_integrated(*pair)
 
 
+@QUICK
+@given(jobs("partly integrated"))
+def test_a_crossed_block_is_integrated_exactly(pair):
+    check_integrated(*pair)
+
+
+@pytest.mark.slow
+@settings(THOROUGH, max_examples=40)
+@given(jobs("partly integrated"))
+def test_a_crossed_block_on_many_designs(pair):
+    check_integrated(*pair)
+
+
 @pytest.mark.slow
 @THOROUGH
 @given(jobs("standardised"))
@@ -178,7 +192,7 @@ def test_integrated_on_many_designs(pair):
 def test_catalogue(name):
     check_standardised(*catalogue_jobs(name, "standardised"))
     direct, default = catalogue_jobs(name, "auto")
-    if default.plan.form == "integrated":
+    if default.plan.form == "integrated" or default.plan.integrated_terms:
         assert name in NORMAL
         check_integrated(direct, default)
 

@@ -17,7 +17,7 @@ SLIDES = [
 ]
 CROSSED_FORMS, ALL_FORMS = ["direct", "standardised"], ["direct", "integrated", "standardised"]
 MODELS = {
-    "tutorial": (f"log(rt) ~ {MAXIMAL}", "reading_times", "gaussian", CROSSED_FORMS),
+    "tutorial": (f"log(rt) ~ {MAXIMAL}", "reading_times", "gaussian", ["auto", *CROSSED_FORMS]),
     "tutorial_binary": (f"response ~ {MAXIMAL}", "reading_times", "binomial", CROSSED_FORMS),
     **{
         f"slides_{k + 1}": (f"score ~ {right}", "schools", "gaussian", ALL_FORMS)

@@ -26,6 +26,28 @@ def test_choices(name, form, root, rows, chains):
     assert [[block.group for block in chain.blocks] for chain in plan.chains] == chains
 
 
+def treatments(program):
+    return {chain.finest.group: chain.treatment for chain in program.compiled.plan.chains}
+
+
+def test_the_largest_of_crossed_normal_blocks_is_integrated_unless_all_is_to_be_sampled():
+    assert treatments(CASES["crossed"].transpile()) == {
+        "subj": "integrated",
+        "item": "standardised",
+    }
+    assert set(treatments(CASES["crossed"].transpile(form="standardised")).values()) == {
+        "standardised"
+    }
+
+
+@pytest.mark.parametrize(("first_level", "treatment"), [(1, "averaged"), (400, "standardised")])
+def test_only_similar_levels_are_averaged(first_level, treatment):
+    table = grouped(30, 40, 3).assign(n=lambda frame: np.where(frame["g"] == 0, first_level, 1))
+    table["k"] = np.random.default_rng(1).binomial(table["n"], 0.5)
+    formula = "cbind(k, n - k) ~ x0 + (x0 + x1 + x2 | g)"
+    assert treatments(lmer2stan.transpile(formula, table, family="binomial")) == {"g": treatment}
+
+
 def test_levels_that_are_alike_are_counted_once():
     def patterns(name):
         return CASES[name].transpile().compiled.plan.chains[0].n_patterns

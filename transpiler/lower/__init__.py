@@ -7,8 +7,9 @@ from ..stan.tree import Global, Program, Step
 from .context import Context
 from .covariance import lower_covariance
 from .direct import lower_direct
-from .fast import lower_integrated, lower_standardised
+from .integrated import lower_integrated
 from .parameters import Parts, auxiliary_priors
+from .standardised import lower_standardised
 
 _FORMS = {
     "direct": (lower_direct, ["Direct form: the textbook non-centred model."]),
@@ -43,6 +44,9 @@ def lower(model: Model, plan: Plan) -> tuple[Program, tuple[Global, ...]]:
     own, likelihood = lower_form(context, covariances)
     parts = sum((covariance.parts for covariance in covariances), Parts())
     parts += Parts(priors=tuple(auxiliary_priors(context))) + own
+    if plan.form == "standardised" and plan.integrated_terms:
+        group = plan.largest_block.group
+        description = [*description, f"The effects of {group} are integrated out, and drawn later."]
     owners = [stem for term in model.terms for stem in (term.group_stem, term.stem)]
     return link(
         _header(model, description + _NOTATION * bool(plan.chains)),

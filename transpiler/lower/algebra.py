@@ -25,6 +25,11 @@ ONE = Entry(Number(1), Shape.REAL)
 Matrix = list[list[Entry | None]]  # None is an entry that is always zero
 
 
+def crossprod(matrix: Expr) -> Expr:
+    # Stan's crossprod would say the same, but is several times slower in stanli.
+    return call("tcrossprod", matrix.T)
+
+
 def transpose(matrix: Matrix) -> Matrix:
     return [list(column) for column in zip(*matrix, strict=True)]
 

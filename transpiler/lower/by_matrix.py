@@ -18,6 +18,7 @@ from ..stan.tree import (
     typed,
 )
 from . import sweep
+from .algebra import crossprod
 from .context import data, indexes
 from .sweep import Setting
 
@@ -57,7 +58,7 @@ class MatrixSweep:
             whiten = self._each(steps, self.squares, "whiten", self._inverse(self._at(V)).T)
             residuals = sweep.projected_residuals(self.setting, self.chain, given)
             left = self._times(self._let(steps, self.by_level, "r", residuals), whiten)
-            within = call("quad_form", sweep.within(self.setting, self.chain), given)
+            within = sweep.squares_within(self.setting, self.chain, given)
             cross = self._let(steps, REAL, "squares", within + _squared_norm(left))
         log_det = self._let(steps, REAL, "logdet", log_det)
         comment = f"Eliminate {self.block.group}: V is the Cholesky factor of I + UU'"
@@ -93,7 +94,7 @@ class MatrixSweep:
     def _factors(self, body: list[Statement]) -> tuple[Expr, Expr, Expr]:
         """With M the Cholesky factor of I + U'U: M's inverse, U / M', and its transpose."""
         if self.factors is None:
-            M = _root(call("crossprod", self._at(self.U)))
+            M = _root(crossprod(self._at(self.U)))
             inverse = self._each(body, self.squares, "Minv", self._inverse(M))
             gain = self._each(body, self.squares, "gain", self._at(self.U) * self._at(inverse).T)
             flipped = self._at(gain).T
@@ -105,7 +106,7 @@ class MatrixSweep:
 
     def _cross_product(self, body: list[Statement], V: Expr) -> Expr:
         size, columns = self.block.width**2, self.setting.n_columns
-        flat: Expr = call("to_vector", call("crossprod", self._inverse(self._at(V))))
+        flat: Expr = call("to_vector", crossprod(self._inverse(self._at(V))))
         if self.is_single:
             inverse = self._let(body, typed("vector", size), "inverse", flat)
         else:

@@ -22,8 +22,8 @@ def substitute_crossed(
     root = Root(context)
     standard: list[Expr] = []
     jacobians: list[Expr] = []
-    for chain, sweep, cross in zip(context.plan.chains, done.sweeps, done.crosses, strict=True):
-        stem = chain.finest.stem
+    for sweep, cross in zip(done.sweeps, done.crosses, strict=True):
+        stem = sweep.chain.finest.stem
         steps: list[Statement] = []
         own = root.factorise(steps, f"root_{stem}", cross)
         comment = "the Cholesky factor of the cross-product and the prior, if the sds are 0"
@@ -33,7 +33,7 @@ def substitute_crossed(
         pull = call("mdivide_left_tri_low", root.leading(own + whole), shared)
         value = root.solve(own, root.location(own) - pull.T)
         coef = let(steps, root.coef_type, f"coef_{stem}", value)
-        comment = f"Widen {chain.finest.group} along what it shares with the fixed effects"
+        comment = f"Widen {sweep.chain.finest.group} along what it shares with the fixed effects"
         body.append(Step(comment, tuple(steps)))
         standard += sweep.substitute(body, given_by(coef), z)
         jacobians.append(-root.log_determinant(own))
@@ -46,7 +46,8 @@ def coefficients_given_effects(context: Context) -> Expr:
     centre = data("centre", typed("vector", size), "beta, if all group effects are 0", "centre")
     type_ = typed("matrix", size, *root.z.type.sizes)
     spread = data("spread", type_, "a factor of its covariance", "spread")
-    parts = [centre, spread * root.z, *(-_pull(context, term) for term in context.model.terms)]
+    sampled = [term for term in context.model.terms if term not in context.plan.integrated_terms]
+    parts = [centre, spread * root.z, *(-_pull(context, term) for term in sampled)]
     if root.held:
         type_ = typed("matrix", size, len(root.held))
         follows = data("follows", type_, "how it follows the bounded coefficients", "follows")

@@ -27,8 +27,6 @@ _BEYOND_ANY_THRESHOLD = 1e10
 def lower_likelihood(context: Context, beta: Expr | None, thresholds: Expr | None) -> Step:
     if context.model.prior_only:
         return Step("Likelihood", ())
-    if context.plan.rows == "rotated":
-        return _rotated_likelihood(context, beta)
     comment = "Likelihood"
     if context.plan.rows == "merged":
         comment += ". Observations with the same predictors and levels are summed into one"
@@ -36,7 +34,7 @@ def lower_likelihood(context: Context, beta: Expr | None, thresholds: Expr | Non
     model = context.model
     addends = [] if beta is None else [_fixed_part(context, beta)]
     addends += [OFFSET] if model.outline.has_offset else []
-    addends += [_random_part(context, term) for term in model.terms]
+    addends += [random_part(context, term) for term in model.terms]
     first, *others = addends or [call("zeros_vector", N)]
     body: list[Statement] = []
     eta = let(body, typed("vector", N), "eta", first)
@@ -58,28 +56,6 @@ def _as_counts(context: Context) -> Context:
     return replace(context, model=replace(model, outline=outline))
 
 
-def _rotated_likelihood(context: Context, beta: Expr | None) -> Step:
-    N_rotated = count("N", "rows, rotated from the observations by a QR decomposition", "n_rows")
-    y = data("y", typed("vector", N_rotated), "the response in those rows", "response")
-    body: list[Statement] = []
-    residual = let(
-        body, typed("vector", N_rotated), "residual", y if beta is None else y - X * beta
-    )
-    for term in context.model.terms:
-        b, J = Name(term.output("b")), context.n_levels(term)
-        if term in context.plan.largest_block.terms:
-            part = _random_part(context, term, has_ones=False)
-        else:
-            type_ = typed("matrix", N_rotated, J if term.width == 1 else J * term.width)
-            Z = data("Z", type_, f"a column per effect of {term.source.label}", "wide_Z", term.stem)
-            part = Z * (b if term.width == 1 else call("to_vector", b))
-        body.append(Assign(residual, part, "-="))
-    sigma, n = auxiliary(context, "sigma"), count("observations", "", "n_observations")
-    squares = call("dot_self", residual) / call("square", sigma)
-    body.append(AddToTarget(-0.5 * squares - n * call("log", sigma)))
-    return Step("Likelihood. The rotation keeps the weighted sum of squared residuals", tuple(body))
-
-
 def _fixed_part(context: Context, beta: Expr) -> Expr:
     if context.plan.rows != "repeated":
         return X * beta
@@ -89,7 +65,7 @@ def _fixed_part(context: Context, beta: Expr) -> Expr:
     return (distinct * beta)[row]
 
 
-def _random_part(context: Context, term: GroupTerm, has_ones: bool = True) -> Expr:
+def random_part(context: Context, term: GroupTerm, has_ones: bool = True) -> Expr:
     b, level, Z = Name(term.output("b")), context.level(term), context.Z(term)
     if context.is_scalar(term):
         return b[level] if has_ones and term.source.intercept_only else Z[:, 1].times(b[level])

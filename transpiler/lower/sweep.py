@@ -17,6 +17,7 @@ class Setting:
     covariances: dict[str, Covariance]  # by term stem
     sigma: Expr | None
     # (-coefficients, 1), if they are known beforehand: the sweep then carries only the residual.
+    # On rotated rows, an integrated block is given their residuals instead.
     given: Expr | None
 
     @property
@@ -35,6 +36,8 @@ class Setting:
 
 class Sweep(Protocol):
     """Each method appends to `body`. `z` holds standard normals by block stem."""
+
+    chain: Chain
 
     def eliminate(self, body: list[Statement]) -> tuple[Expr, Expr]:
         """Half the log determinant, and the cross-product (or sum of squares) that is left."""
@@ -100,26 +103,41 @@ def pattern_sizes(chain: Chain) -> Global:
 
 def factor_data(chain: Chain, type_: Type, role: str) -> Global:
     where = "the same in every level" if n_patterns(chain) == Number(1) else "from a QR per level"
-    where = "averaged over the levels" if chain.is_averaged else where
+    where = "averaged over the levels" if chain.treatment == "averaged" else where
     return data("R", type_, f"R'R = Z'Z, {where}", role, chain.finest.stem)
 
 
 def projected_residuals(setting: Setting, chain: Chain, given: Expr) -> Expr:
     """Q'(y - X beta) of each level, a row per level."""
-    block, product = chain.finest, projections(setting, chain) * given
+    block, is_rotated = chain.finest, _reads_rotated_rows(setting, chain)
+    stacked = given[: _n_effects(block)] if is_rotated else projections(setting, chain) * given
     if block.width == 1:
-        return product
-    return call("to_matrix", product, block_levels(block), block.width)
+        return stacked
+    return call("to_matrix", stacked, block_levels(block), block.width)
+
+
+def squares_within(setting: Setting, chain: Chain, given: Expr) -> Expr:
+    """The sum of squares that the levels' own regressions leave of the residual."""
+    if _reads_rotated_rows(setting, chain):
+        return call("dot_self", given[_n_effects(chain.finest) + 1 :])
+    return call("quad_form", _within(setting, chain), given)
+
+
+def _reads_rotated_rows(setting: Setting, chain: Chain) -> bool:
+    return chain.treatment == "integrated" and setting.context.plan.rows == "rotated"
+
+
+def _n_effects(block: Block) -> Expr:
+    return block_levels(block) if block.width == 1 else block_levels(block) * block.width
 
 
 def projections(setting: Setting, chain: Chain) -> Global:
     block = chain.finest
-    rows = block_levels(block) if block.width == 1 else block_levels(block) * block.width
-    type_ = typed("matrix", rows, setting.n_columns)
+    type_ = typed("matrix", _n_effects(block), setting.n_columns)
     return data("D", type_, "Q'[X, y] of each level", "projections", block.stem)
 
 
-def within(setting: Setting, chain: Chain) -> Global:
+def _within(setting: Setting, chain: Chain) -> Global:
     type_ = typed("matrix", setting.n_columns, setting.n_columns)
     comment = "cross-product of what the levels' own regressions leave of [X, y]"
     return data("within", type_, comment, "within", chain.finest.stem)
@@ -133,7 +151,7 @@ def cross_product(setting: Setting, chain: Chain, inverse: Expr, n_entries: Expr
     comment = "what each entry of an inverse V adds to that cross-product"
     type_ = typed("matrix", n_distinct, n_entries)
     pieces = data("pieces", type_, comment, "pieces", chain.finest.stem)
-    return within(setting, chain) + call("to_matrix", (pieces * inverse)[where], size, size)
+    return _within(setting, chain) + call("to_matrix", (pieces * inverse)[where], size, size)
 
 
 def entries_of(chain: Chain, per_pattern: int) -> Expr:

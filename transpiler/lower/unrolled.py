@@ -26,6 +26,7 @@ from .algebra import (
     Unroller,
     add,
     as_column,
+    crossprod,
     first_column,
     subtract,
     transpose,
@@ -57,7 +58,7 @@ class UnrolledSweep:
         self.U = patterns.let_all("U", patterns.multiply(self._R(), self._lambda(self.finest)))
         V = patterns.cholesky_plus_identity("V", patterns.multiply(self.U, transpose(self.U)))
         # M has the same determinant as V. Where the way back needs M anyway, V may go unused.
-        factor = self._M(steps) if self.setting.context.plan.form == "standardised" else V
+        factor = V if self.chain.treatment == "integrated" else self._M(steps)
         log_det = let(steps, REAL, f"logdet_{self.finest.stem}", self._over_levels(factor))
         inverse, n_entries = self._stacked_inverse(V)
         cross = self._cross_product(steps, V, inverse, n_entries)
@@ -174,7 +175,7 @@ class UnrolledSweep:
             return let(body, typed("matrix", columns, columns), f"cross_{stem}", value)
         residuals = as_column(self._residuals(body, "r", given))
         left = self._unroller(body, self.finest).solve("f", self._at_levels(V), residuals)
-        within = call("quad_form", sweep.within(self.setting, self.chain), given)
+        within = sweep.squares_within(self.setting, self.chain, given)
         squares = [call("dot_self", entry.expr) for entry in first_column(left)]
         return let(body, REAL, f"squares_{stem}", total([within, *squares]))
 
@@ -261,8 +262,11 @@ class UnrolledSweep:
         loadings = levels.multiply(transpose(Lambda), as_column(C[:own]))
         G_root = first_column(levels.solve("G", M, loadings))
         self.upper.append(_Eliminated(block, M, G_above, G_root))
-        square = "crossprod" if self.setting.given is None else "dot_self"
-        body.append(Assign(cross, total([call(square, G.expr) for G in G_root]), "-="))
+        squares = [
+            crossprod(G.expr) if G.shape == Shape.MATRIX else call("dot_self", G.expr)
+            for G in G_root
+        ]
+        body.append(Assign(cross, total(squares), "-="))
         return let(body, REAL, f"logdet_{block.stem}", call("sum", levels.log_determinant(M).expr))
 
     def _M(self, body: list[Statement]) -> Matrix:
