@@ -162,7 +162,9 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"by default all of {', '.join(parts)}")
     parser.add_argument("--without-lme4", action="store_true")
-    parser.add_argument("--after", nargs="+", default=["sleepstudy", "insteval"], metavar="MODEL")
+    parser.add_argument(
+        "--after", nargs="+", default=["sleepstudy", "insteval", "million"], metavar="MODEL"
+    )
     parser.add_argument("--measure", nargs=2, help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     if arguments.measure:

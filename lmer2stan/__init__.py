@@ -17,7 +17,7 @@ from .transpiler import Program
 if TYPE_CHECKING:
     from .runtime import Comparison, Design, Diagnostics, Fit, compare_loo, load, read_table
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Comparison",
     "DataError",

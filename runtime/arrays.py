@@ -10,6 +10,10 @@ Indices = NDArray[np.intp]
 
 _CHUNK_NUMBERS = 500_000  # a few megabytes, which stay in the cache
 
+# glibc returns freed memory to the system until it has seen a larger block freed (mallopt(3)).
+# Without this one, fetching pages anew for each chunk takes as long as the work on them.
+np.empty(8 * _CHUNK_NUMBERS)
+
 
 def chunk_length(numbers_each: int) -> int:
     return max(1, _CHUNK_NUMBERS // max(1, numbers_each))

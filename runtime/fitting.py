@@ -20,8 +20,7 @@ def fit_job(job: Job, settings: Settings, session: Session) -> Fit:
     space = Space(compiled.parameters, problem, job.pilot)
     # The integrated form's group effects are drawn later, and only if they are asked for.
     switches = {name: 0 for name, source in compiled.data.items() if source.role == "draw_effects"}
-    n_effects = sum(len(data.levels) * data.term.width for data in problem.terms.values())
-    _refuse_too_many_draws(settings, len(model.quantities) + (0 if switches else n_effects))
+    _refuse_too_many_draws(settings, len(model.quantities) + (0 if switches else problem.n_effects))
     session.load(program.code, {**(program.arrays or {}), **switches})
     task = Task(
         space=space,

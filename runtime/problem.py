@@ -57,6 +57,10 @@ class Problem:
     def n_rows(self) -> int:
         return len(self.design.response)
 
+    @property
+    def n_effects(self) -> int:
+        return sum(len(data.levels) * data.term.width for data in self.terms.values())
+
     @cached_property
     def observed(self) -> Observed:
         design = self.design

@@ -1,4 +1,4 @@
-"""Holds numpy's linear algebra to one thread.
+"""Threads take whole chunks of work, and numpy's linear algebra is held to one.
 
 Our matrices are narrow, so more threads gain nothing, and on a busy machine their waiting for each
 other can cost twenty times the work. Sums split over threads also round differently, which would
@@ -6,12 +6,20 @@ make the draws depend on the number of cores.
 """
 
 import threading
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import cache
+from typing import TypeVar
 
 from threadpoolctl import ThreadpoolController
 
+Key = TypeVar("Key")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_MOST_THREADS = 8  # More would only wait for the one that makes the items.
 _controller = cache(ThreadpoolController)
 # The limit is the whole process's, so the first user sets it and the last one lifts it.
 _limit, _lock = ExitStack(), threading.Lock()
@@ -31,3 +39,17 @@ def one_blas_thread() -> Iterator[None]:
             _users.pop()
             if not _users:
                 _limit.close()
+
+
+def map_in_threads(
+    function: Callable[[Item], Result], items: Iterable[tuple[Key, Item]], cores: int
+) -> Iterator[tuple[Key, Result]]:
+    """In order. An executor's own map would first take all items into memory."""
+    n_threads, pending = min(cores, _MOST_THREADS), deque[tuple[Key, Future[Result]]]()
+    with ThreadPoolExecutor(n_threads) as pool:
+        for key, item in items:
+            pending.append((key, pool.submit(function, item)))
+            if len(pending) >= 2 * n_threads - 1:
+                done, future = pending.popleft()
+                yield done, future.result()
+        yield from ((key, future.result()) for key, future in pending)

@@ -18,8 +18,9 @@ from .formula import (
 )
 from .lower.defaults import SPREAD
 from .model import GroupTerm, Model, Outline, Quantity, TermOutline
-from .output import check_writable, full_path, replacing
-from .plan import FORMS, Block, Chain, Facts, Nest, Plan, arrange, plan_direct, plan_fast
+from .output import check_writable, expand_home, full_path, replacing
+from .plan import FORMS, Block, Chain, Nest, Plan
+from .planning import Facts, arrange, plan_direct, plan_fast
 from .priors import build_model
 from .program import Program, data_file_beside
 from .stan.tree import Source
@@ -61,6 +62,7 @@ __all__ = [
     "compile_model",
     "data_file_beside",
     "describe_priors",
+    "expand_home",
     "find_family",
     "full_path",
     "match_arguments",

@@ -32,9 +32,13 @@ def check_writable(*paths: str | os.PathLike[str] | None, data: object = None) -
         taken[target] = "another result is to go there"
 
 
+def expand_home(path: str | os.PathLike[str]) -> Path:
+    # Path's own method raises RuntimeError on a name such as ~old.csv.
+    return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
 def full_path(path: str | os.PathLike[str]) -> Path:
-    # Path's own methods raise RuntimeError on an unknown user's ~ and on a loop of links.
-    return Path(os.path.realpath(os.path.expanduser(path)))  # noqa: PTH111
+    return Path(os.path.realpath(expand_home(path)))  # Path.resolve raises on a loop of links.
 
 
 def _begin(path: str | os.PathLike[str]) -> tuple[Path, Path]:

@@ -16,7 +16,7 @@ from ..design.labels import listed, row_name
 from ..design.table import Table
 from ..intervals import ESTIMATES, summarise, tail_probability
 from ..tables import read_table
-from ..threads import one_blas_thread
+from ..threads import map_in_threads, one_blas_thread
 from .estimable import is_inestimable
 from .predictor import coded_rows, predictor_by_rows
 from .responses import Responses, refuse_impossible, weights_matter
@@ -52,8 +52,9 @@ def predict(
     tail_probability(prob)
     prediction = _Prediction(fit, newdata, kind, groups, weights, offset)
     table = {name: np.empty(prediction.shape) for name in ESTIMATES}
-    for positions, values in prediction.chunks(slice(None)):
-        for name, column in summarise(values, prob).items():
+    parts, cores = prediction.chunks(slice(None)), fit.settings.cores
+    for positions, found in map_in_threads(lambda values: summarise(values, prob), parts, cores):
+        for name, column in found.items():
             table[name][positions] = column
     index = prediction.index
     if kind == "category":

@@ -4,11 +4,10 @@ import json
 import math
 import os
 from dataclasses import asdict, dataclass, field
-from pathlib import Path
 from typing import Any
 
 from lmer2stan.grammar import DataError, deparse, parse_formula
-from lmer2stan.transpiler import replacing
+from lmer2stan.transpiler import expand_home, replacing
 
 from ..design import Design
 from ..design.labels import listed
@@ -58,7 +57,7 @@ def describe_model(design: Design) -> dict[str, str]:
 def load_reference(path: str | os.PathLike[str], problem: Problem) -> Reference:
     """The reference in this file, if it was made for this model and these data."""
     try:
-        reference = _parsed(json.loads(Path(path).expanduser().read_bytes()))
+        reference = _parsed(json.loads(expand_home(path).read_bytes()))
         if mismatch := _mismatch(reference, problem.design):
             raise DataError(f"{path} was made for {mismatch}. {_REMAKE}")
         if set(reference.fits["default"].values) != {q.name for q in problem.model.quantities}:

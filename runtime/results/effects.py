@@ -31,7 +31,7 @@ class Effects:
 
     @property
     def size(self) -> int:
-        return sum(len(data.levels) * data.term.width for data in self.job.problem.terms.values())
+        return self.job.problem.n_effects
 
     @property
     def are_sampled(self) -> bool:
@@ -108,7 +108,7 @@ class _Integrated:
             for depth, block in enumerate(nest)
             for term, own in zip(block.terms, block.spans, strict=True)
         }
-        from_the_top = np.cumsum([block.width * block.n_levels for block in reversed(nest)])
+        from_the_top = np.cumsum([block.n_effects for block in reversed(nest)])
         self.n_lazy = int((from_the_top * self._n_draws > _MOST_KEPT).sum())
 
     def chunks(self, size: int) -> Iterator[Chunk]:
@@ -175,7 +175,7 @@ class _Integrated:
         nest, rng = self._nest, np.random.default_rng([self._seed, _STREAM])
         depths = range(self.n_lazy, len(nest))
         kept = {d: np.empty((nest[d].width, self._n_draws, nest[d].n_levels)) for d in depths}
-        work = sum(b.width * b.n_levels for b in nest) * sum(b.width for b in nest)
+        work = sum(b.n_effects for b in nest) * sum(b.width for b in nest)
         for draws in chunks(self._n_draws, work) if kept else ():
             noise = [np.zeros(1)] * self.n_lazy  # What lies below has no bearing on these.
             noise += [self._noise(rng, draws, depth, nest[depth].n_levels) for depth in depths]

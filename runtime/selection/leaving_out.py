@@ -15,7 +15,7 @@ from lmer2stan.transpiler import Nest
 from ..arrays import Floats, Indices, chunks
 from ..prediction.predictor import coded_rows, predictor_by_rows
 from ..problem import Problem
-from ..threads import one_blas_thread
+from ..threads import map_in_threads, one_blas_thread
 from .collapsed import drawn_factors
 from .integration import WIDEST_BLOCK, Sets, UnsettledError
 from .psis import FEWEST_DRAWS, leave_out
@@ -71,8 +71,8 @@ def _row_kernels(
 def _by_row(fit: "Fit") -> Floats:
     problem = fit.job.problem
     scores = np.empty((problem.n_rows, 3))
-    for rows, kernels in _row_kernels(fit):
-        scores[rows] = leave_out(kernels)
+    for rows, found in map_in_threads(leave_out, _row_kernels(fit), fit.settings.cores):
+        scores[rows] = found
     is_doubtful = scores[:, 2] > _DOUBTFUL_K
     for data in problem.terms.values():  # A row alone in its level can have a low k by chance.
         is_doubtful |= np.bincount(data.index)[data.index] == 1

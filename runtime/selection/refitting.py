@@ -32,7 +32,7 @@ class Refitter:
         from ..fitting import fit_job  # It needs Fit, which needs this package.
 
         if job.plan.form != "integrated":
-            size = sum(len(data.levels) * data.term.width for data in job.problem.terms.values())
+            size = job.problem.n_effects
             draws = min(draws, max(DRAWS, _MOST_NUMBERS // (CHAINS * size + 1)))
         # The user's tuning was for another model, so only the means of running are kept.
         settings = Settings.of(

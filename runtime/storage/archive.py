@@ -6,13 +6,12 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from lmer2stan.grammar import DataError, Error
-from lmer2stan.transpiler import replacing
+from lmer2stan.transpiler import expand_home, replacing
 
 FORMAT, VERSION = "lmer2stan fit", 1
 
@@ -69,7 +68,7 @@ def _compression(array: np.ndarray) -> int:
 def reading(path: str | os.PathLike[str]) -> Iterator[Document]:
     """Yields the document. If making sense of it fails, the file is reported as damaged."""
     try:
-        file = Path(path).expanduser().open("rb")
+        file = expand_home(path).open("rb")
     except OSError as error:
         raise DataError(f"Cannot read {path}: {error.strerror}.") from None
     with file:

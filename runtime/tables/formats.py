@@ -9,6 +9,7 @@ from typing import Any
 import pandas as pd
 
 from lmer2stan.grammar import DataError, Error, OptionError
+from lmer2stan.transpiler import expand_home
 
 from .columns import frame_of, without_codes
 from .delimited import read_delimited
@@ -63,7 +64,7 @@ def read_table(
         sheet: A workbook's sheet or an .rda file's data frame, by name or counted from 1.
         text: Columns to keep as they are spelled, such as the ids 1.1 and 1.10.
     """
-    file = Path(path).expanduser()
+    file = expand_home(path)
     kind = next((kind for kind in _FORMATS if file.suffix.lower() in kind.suffixes.split()), _TEXT)
     given = {"sep": sep, "decimal": decimal, "encoding": encoding, "header": header, "sheet": sheet}
     for option, value in [*given.items(), ("text", text)]:

@@ -180,6 +180,13 @@ def test_calls_repeat_and_draws_thin():
     np.testing.assert_allclose(fit.predict_draws(new, draws=20), fit.predict_draws(new)[::10])
 
 
+def test_threads_change_no_number(monkeypatch):
+    monkeypatch.setattr("lmer2stan.runtime.arrays._CHUNK_NUMBERS", 4000)
+    alone, together = (short_fit("y ~ x + (x | subj)", cores=cores) for cores in (1, 3))
+    assert together.predict(kind="observation").equals(alone.predict(kind="observation"))
+    assert together.loo().pointwise.equals(alone.loo().pointwise)
+
+
 def test_fitted_rows_are_indexed_by_position():
     data = simulated().assign(x=lambda d: d.x.where(d.index != 1))
     assert list(short_fit("y ~ x", data).predict().index[:3]) == [0, 2, 3]

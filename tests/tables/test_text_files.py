@@ -265,6 +265,12 @@ def test_bad_options(read, options):
         read(CLEAN, **options)
 
 
+def test_a_name_that_starts_with_a_tilde(read, tmp_path, monkeypatch):
+    expected = read(CLEAN, "~old.csv")
+    monkeypatch.chdir(tmp_path)
+    assert read_table("~old.csv").equals(expected)
+
+
 def test_absent_and_damaged_files(read, tmp_path):
     with pytest.raises(DataError, match="no file"):
         read_table(tmp_path / "absent.csv")

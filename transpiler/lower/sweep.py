@@ -110,7 +110,7 @@ def factor_data(chain: Chain, type_: Type, role: str) -> Global:
 def projected_residuals(setting: Setting, chain: Chain, given: Expr) -> Expr:
     """Q'(y - X beta) of each level, a row per level."""
     block, is_rotated = chain.finest, _reads_rotated_rows(setting, chain)
-    stacked = given[: _n_effects(block)] if is_rotated else projections(setting, chain) * given
+    stacked = given[: _effects_size(block)] if is_rotated else projections(setting, chain) * given
     if block.width == 1:
         return stacked
     return call("to_matrix", stacked, block_levels(block), block.width)
@@ -119,7 +119,7 @@ def projected_residuals(setting: Setting, chain: Chain, given: Expr) -> Expr:
 def squares_within(setting: Setting, chain: Chain, given: Expr) -> Expr:
     """The sum of squares that the levels' own regressions leave of the residual."""
     if _reads_rotated_rows(setting, chain):
-        return call("dot_self", given[_n_effects(chain.finest) + 1 :])
+        return call("dot_self", given[_effects_size(chain.finest) + 1 :])
     return call("quad_form", _within(setting, chain), given)
 
 
@@ -127,13 +127,13 @@ def _reads_rotated_rows(setting: Setting, chain: Chain) -> bool:
     return chain.treatment == "integrated" and setting.context.plan.rows == "rotated"
 
 
-def _n_effects(block: Block) -> Expr:
+def _effects_size(block: Block) -> Expr:
     return block_levels(block) if block.width == 1 else block_levels(block) * block.width
 
 
 def projections(setting: Setting, chain: Chain) -> Global:
     block = chain.finest
-    type_ = typed("matrix", _n_effects(block), setting.n_columns)
+    type_ = typed("matrix", _effects_size(block), setting.n_columns)
     return data("D", type_, "Q'[X, y] of each level", "projections", block.stem)
 
 
