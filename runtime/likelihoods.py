@@ -131,9 +131,8 @@ def _binomial(data: Observed, eta: Floats, auxiliary: Auxiliary) -> Floats:
         case "probit":
             success, failure = _log_normal_cdf(eta), _log_normal_cdf(-eta)
         case "cloglog":
-            success = np.log(INVERSE_LINKS["cloglog"](np.maximum(eta, -40))) + np.minimum(
-                eta + 40, 0
-            )
+            capped = np.maximum(eta, -40)  # Below it, the log probability is eta itself.
+            success = np.log(INVERSE_LINKS["cloglog"](capped)) + (eta - capped)
             failure = -np.exp(np.minimum(eta, 600))
         case "log":
             success, failure = eta, np.log(-np.expm1(eta))

@@ -14,44 +14,44 @@
 // b_item: (Intercept), RCType, dist, int
 
 data {
-  int<lower=1> P;                    // fixed effects
+  int<lower=1> P;                     // fixed effects
   // combinations of X's columns that the groups can mimic; the sums have only these
   int<lower=1> S;
-  int<lower=1> T;                    // distinct entries in a cross-product of [X, y]
+  int<lower=1> T;                     // distinct entries in a cross-product of [X, y]
   array[(S + 1) * (S + 1)] int<lower=1, upper=T> triangle;  // which goes where
-  matrix[S + 1, S + 1] prior_cross;  // the coefficients' prior as rows of [X, y], squared
-  vector[P] centre;                  // beta, if all group effects are 0
-  matrix[P, P] spread;               // a factor of its covariance
-  real unit;                         // scale of the group sds' default prior
-  real residual_scale;               // scale of sigma's default prior
+  matrix[S + 1, S + 1] prior_cross;   // the coefficients' prior as rows of [X, y], squared
+  vector[P] centre;                   // beta, if all group effects are 0
+  matrix[P, P] spread;                // a factor of its covariance
+  real unit;                          // scale of the group sds' default prior
+  real residual_scale;                // scale of sigma's default prior
   // the coefficients' default prior is independent along these rows
   matrix[P, P] prior_rows;
-  vector[P] prior_centre;            // its centre
-  real prior_sd;                     // its sd
-  int<lower=1> N;                    // rows, rotated from the observations by a QR decomposition
-  vector[N] y;                       // the response in those rows
-  matrix[N, P] X;                    // fixed-effects design
+  vector[P] prior_centre;             // its centre
+  real prior_sd;                      // its sd
+  int<lower=1> N;                     // rows, rotated from the observations by a QR decomposition
+  vector[N] y;                        // the response in those rows
+  matrix[N, P] X;                     // fixed-effects design
   int<lower=1> observations;
-  vector[4] knee_subj;               // around here the sds' map is linear
-  real bend_subj;                    // how slowly it turns exponential
-  matrix[4, 4] R_subj;               // R'R = Z'Z, the same in every level
-  int<lower=1> J_subj;               // levels of subj
+  vector[4] knee_subj;                // around here the sds' map is linear
+  real bend_subj;                     // how slowly it turns exponential
+  matrix[4, 4] R_subj;                // R'R = Z'Z, the same in every level
+  int<lower=1> J_subj;                // levels of subj
   // makes the columns of (1 + RCType + dist + int | subj) orthogonal
   matrix[4, 4] basis_subj;
-  vector[4] knee_item;               // around here the sds' map is linear
-  real bend_item;                    // how slowly it turns exponential
-  int<lower=1> J_item;               // levels of item
-  matrix[4, 4] R_item;               // R'R = Z'Z, the same in every level
+  vector[4] knee_item;                // around here the sds' map is linear
+  real bend_item;                     // how slowly it turns exponential
+  int<lower=1> J_item;                // levels of item
+  matrix[4, 4] R_item;                // R'R = Z'Z, the same in every level
   // cross-product of what the levels' own regressions leave of [X, y]
   matrix[S + 1, S + 1] within_item;
-  matrix[T, 16] pieces_item;         // what each entry of an inverse V adds to that cross-product
-  matrix[J_item * 4, S + 1] D_item;  // Q'[X, y] of each level
+  matrix[T, 16] pieces_item;          // what each entry of an inverse V adds to that cross-product
+  matrix[J_item * 4, S + 1] D_item;   // Q'[X, y] of each level
   // the Cholesky factor of the cross-product and the prior, if the sds are 0
-  matrix[S + 1, S + 1] whole_item;
+  matrix[S + 1, S + 1] unswept_item;
   // makes the columns of (1 + RCType + dist + int | item) orthogonal
   matrix[4, 4] basis_item;
-  matrix[P, J_item * 4] pull_item;   // how these effects displace beta
-  matrix[N, J_item * 4] Z_item;      // a column per effect of (1 + RCType + dist + int | item)
+  matrix[P, J_item * 4] pull_item;    // how these effects displace beta
+  matrix[N, J_item * 4] Z_item;       // a column per effect of (1 + RCType + dist + int | item)
 }
 
 parameters {
@@ -95,7 +95,7 @@ transformed parameters {
     matrix[4, 4] gain_item = U_item * Minv_item';
     vector[S] shared_item = (sigma * (D_item' * to_vector(z_item * gain_item')))[1:S];
     vector[S] coef_item = mdivide_right_tri_low(root_item[S + 1, 1:S]
-        - mdivide_left_tri_low((root_item + whole_item)[1:S, 1:S], shared_item)',
+        - mdivide_left_tri_low((root_item + unswept_item)[1:S, 1:S], shared_item)',
         root_item[1:S, 1:S])';
 
     // Effects of item, a row per level

@@ -38,7 +38,7 @@ data {
   matrix[T, 16] pieces_subj;
   matrix[J_subj * 4, S + 1] D_subj;                // Q'[X, y] of each level
   // the Cholesky factor of the cross-product and the prior, if the sds are 0
-  matrix[S + 1, S + 1] whole_subj;
+  matrix[S + 1, S + 1] unswept_subj;
   // makes the columns of (1 + RCType + dist + int | subj) orthogonal
   matrix[4, 4] basis_subj;
   matrix[P, J_subj * 4] pull_subj;                 // how these effects displace beta
@@ -54,7 +54,7 @@ data {
   matrix[T, 16] pieces_item;
   matrix[J_item * 4, S + 1] D_item;                // Q'[X, y] of each level
   // the Cholesky factor of the cross-product and the prior, if the sds are 0
-  matrix[S + 1, S + 1] whole_item;
+  matrix[S + 1, S + 1] unswept_item;
   // makes the columns of (1 + RCType + dist + int | item) orthogonal
   matrix[4, 4] basis_item;
   matrix[P, J_item * 4] pull_item;                 // how these effects displace beta
@@ -110,7 +110,7 @@ transformed parameters {
     matrix[4, 4] gain_subj = U_subj * Minv_subj';
     vector[S] shared_subj = (D_subj' * to_vector(z_subj * gain_subj'))[1:S];
     vector[S] coef_subj = mdivide_right_tri_low(root_subj[S + 1, 1:S]
-        - mdivide_left_tri_low((root_subj + whole_subj)[1:S, 1:S], shared_subj)',
+        - mdivide_left_tri_low((root_subj + unswept_subj)[1:S, 1:S], shared_subj)',
         root_subj[1:S, 1:S])';
 
     // Effects of subj, a row per level
@@ -126,7 +126,7 @@ transformed parameters {
     matrix[4, 4] gain_item = U_item * Minv_item';
     vector[S] shared_item = (D_item' * to_vector(z_item * gain_item'))[1:S];
     vector[S] coef_item = mdivide_right_tri_low(root_item[S + 1, 1:S]
-        - mdivide_left_tri_low((root_item + whole_item)[1:S, 1:S], shared_item)',
+        - mdivide_left_tri_low((root_item + unswept_item)[1:S, 1:S], shared_item)',
         root_item[1:S, 1:S])';
 
     // Effects of item, a row per level

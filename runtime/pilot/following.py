@@ -11,8 +11,8 @@ from .fitting import Pilot
 class Following:
     def __init__(self, problem: Problem, pilot: Pilot, integrated: list[Reduction]) -> None:
         self.problem, self.anchor = problem, pilot.anchor
-        n_swept = problem.model.n_swept
-        free, self.held = slice(n_swept - len(problem.held)), slice(n_swept - len(problem.held), -1)
+        self.n_free = problem.model.n_swept - len(problem.held)
+        free = slice(self.n_free)
         X = problem.fixed_columns(slice(None))
         left = X[free] - sum(_fitted(problem, pilot, reduction)[free] for reduction in integrated)
         # The free columns times the response's precision.
@@ -25,8 +25,8 @@ class Following:
 
     def follows(self) -> Floats:
         """The slope of beta's conditional mean in the held coefficients."""
-        own = self.problem.to_beta[:, self.held.start :]
-        return np.asarray(own - self.gain @ self.precision[:, self.held])
+        held = slice(self.n_free, self.problem.model.n_swept)
+        return np.asarray(self.problem.to_beta[:, held] - self.gain @ self.precision[:, held])
 
     def centre(self) -> Floats:
         fitted = self.gain @ self.precision[:, -1]

@@ -17,6 +17,7 @@ from ..arrays import Floats
 from ..engines import Draws, Run, Session
 from .convergence import convergence_table
 from .diagnostics import FEWEST_EFFECTIVE_DRAWS, Diagnostics
+from .metric import estimate_metric
 from .progress import progress_bar
 from .settings import Settings
 from .space import Space
@@ -41,7 +42,6 @@ _FAST = (
 _TEXTBOOK = (_Attempt((), 1000, 0.8), _Attempt((), 1000, 0.95, 12), _Attempt((), 2000, 0.99, 12))
 _MOST_THINNING = 9
 _MANY_DIMENSIONS = 50
-_LARGEST_DENSE_METRIC = 60
 
 
 @dataclass(frozen=True)
@@ -83,14 +83,10 @@ def sample(session: Session, task: Task, settings: Settings) -> Outcome:
             raise EngineError("Some draws are not finite. Rescale the data, or use firmer priors.")
         table = convergence_table(task.reported(draws.variables))
         verdict = _verdict(task, settings, table, draws.divergences, tuple(reruns), seconds)
-        is_worth_again = verdict.divergences or (can_mix and not verdict.has_mixed)
-        if not is_worth_again or number + 1 == len(attempts):
+        needs_length = can_mix and not verdict.has_mixed
+        if not (verdict.divergences or needs_length) or number + 1 == len(attempts):
             break
-        thin = (
-            attempt.thin
-            if verdict.has_mixed or not can_mix
-            else min(3 * attempt.thin, _MOST_THINNING)
-        )
+        thin = min(3 * attempt.thin, _MOST_THINNING) if needs_length else attempt.thin
         attempt = replace(attempts[number + 1], thin=thin)
         reruns.append(_rerun_notice(verdict, attempt))
         if settings.progress:
@@ -145,10 +141,8 @@ def _run(
             )
             points = space.unconstrain(trial.variables)
             inits = [space.constrain(point) for point in points[:, -1]]
-            step_size = float(np.median(trial.step_sizes))
-            run = replace(
-                run, inits=inits, inverse_metric=_metric(space, points), step_size=step_size
-            )
+            metric, step_size = estimate_metric(space, points), float(np.median(trial.step_sizes))
+            run = replace(run, inits=inits, inverse_metric=metric, step_size=step_size)
             seconds += trial.seconds
         draws = start(len(lengths), run)
     return replace(draws, seconds=draws.seconds + seconds)
@@ -160,26 +154,6 @@ def _dispersed_starts(task: Task, chains: int, rng: np.random.Generator) -> Floa
     reach = np.where(space.is_standardised, 1.0, 2.0) * (0.02 if task.is_truncated else 1)
     offsets = rng.uniform(-1, 1, (chains, len(reach))) * np.sqrt(3 * space.variance) * reach
     return np.asarray(space.centre + offsets)
-
-
-def _metric(space: Space, points: Floats) -> Floats:
-    pooled = points.reshape(-1, points.shape[-1])
-    n, size = pooled.shape
-    variances = pooled.var(axis=0, ddof=1) + 1e-4 * space.variance
-    if space.is_standardised.any():
-        # These are near 1 by design: keep only as much of a difference as is not noise.
-        logs = np.log(variances[space.is_standardised])
-        signal = max(0.0, 1 - 6 / n / np.mean(logs**2))
-        variances[space.is_standardised] = np.exp(signal * logs)
-    if size > _LARGEST_DENSE_METRIC:
-        return np.asarray(variances)
-    centred = pooled - pooled.mean(axis=0)
-    scores = centred / (np.linalg.norm(centred, axis=0) + 1e-300)
-    correlations = scores.T @ scores * (1 - np.eye(size))
-    noise = size * (size - 1) * 1.5 / n
-    signal = np.clip(1 - noise / ((correlations**2).sum() + 1e-300), 0, 0.999)
-    metric = (signal * correlations + np.eye(size)) * np.sqrt(np.outer(variances, variances))
-    return np.asarray((metric + metric.T) / 2)
 
 
 def _verdict(

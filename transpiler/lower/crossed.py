@@ -27,7 +27,7 @@ def substitute_crossed(
         steps: list[Statement] = []
         own = root.factorise(steps, f"root_{stem}", cross)
         comment = "the Cholesky factor of the cross-product and the prior, if the sds are 0"
-        whole = data("whole", root.prior_cross.type, comment, "whole_root", stem)
+        whole = data("unswept", root.prior_cross.type, comment, "whole_root", stem)
         moved = sweep.shared_with_coefficients(steps, z)
         shared = let(steps, typed("vector", root.n_free), f"shared_{stem}", moved[1 : root.n_free])
         pull = call("mdivide_left_tri_low", root.leading(own + whole), shared)

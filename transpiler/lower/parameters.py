@@ -86,10 +86,8 @@ def prior_arguments(context: Context, prior: Prior) -> list[Expr]:
     if context.is_direct:
         return [Number(value) for value in prior.arguments]
     priors = list(dict.fromkeys(q.prior for q in context.model.quantities if q.prior is not None))
-    type_, source = (
-        typed("vector", len(prior.arguments)),
-        Source("numbers", numbers=prior.arguments),
-    )
+    type_ = typed("vector", len(prior.arguments))
+    source = Source("numbers", numbers=prior.arguments)
     numbers = Global(f"prior{priors.index(prior) + 1}", "data", type_, str(prior), source)
     return [numbers[k + 1] for k in range(len(prior.arguments))]
 
