@@ -53,7 +53,9 @@ class Effects:
             return self._integrated.conditional_means()
         totals: dict[str, Floats] = {}
         for _, chunk in self.chunks():
-            totals = {stem: own.sum(axis=0) + totals.get(stem, 0) for stem, own in chunk.items()}
+            for stem, own in chunk.items():
+                # In one layout, so that a loaded fit rounds as the original did.
+                totals[stem] = np.ascontiguousarray(own).sum(axis=0) + totals.get(stem, 0)
         return {stem: total / self.posterior.n_draws for stem, total in totals.items()}
 
     def reader(self) -> Reader:

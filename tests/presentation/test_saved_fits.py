@@ -43,7 +43,9 @@ def assert_alike(loaded, fit):
     assert loaded.program.explain() == fit.program.explain()
     assert loaded.equation(priors=True) == fit.equation(priors=True)
     same(loaded.summary(), fit.summary(), check_exact=True)
-    same(loaded.ranef(intervals=True), fit.ranef(intervals=True))
+    for group, means in fit.ranef().items():
+        same(loaded.ranef()[group], means, check_exact=True)
+    same(loaded.ranef(intervals=True), fit.ranef(intervals=True), check_exact=True)
     same(loaded.predict(kind="observation"), fit.predict(kind="observation"))
 
 
