@@ -1,6 +1,7 @@
 """The command line. Results go to stdout, progress and notices to stderr."""
 
 import argparse
+import io
 import os
 import sys
 import warnings
@@ -31,7 +32,8 @@ def main(argv: Sequence[str] | None = None) -> int:
             )
     arguments = parser.parse_intermixed_args(words)
     # As in the files that we write. A redirection on Windows could not hold every column's name.
-    sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A notebook's takes text as it is.
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: print(message, file=sys.stderr)

@@ -90,6 +90,12 @@ def test_results_are_utf8_whatever_the_locale(monkeypatch):
     assert "y ~ 时间" in written.getvalue().decode()
 
 
+def test_stdout_may_be_plain_text_as_in_a_notebook(monkeypatch):
+    monkeypatch.setattr(sys, "stdout", io.StringIO())
+    assert main(["y ~ x + (1 | g)"]) == 0
+    assert sys.stdout.getvalue() == lmer2stan.transpile("y ~ x + (1 | g)").code
+
+
 def test_explain(run):
     explained = lmer2stan.transpile(FORMULA, "sleep.csv", form="direct").explain()
     assert run(f"explain {MODEL} --form direct") == (explained, "")
