@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
@@ -52,7 +51,7 @@ class FitOptions(ModelOptions, SamplerOptions, total=False):
 
 def design(formula: str, data: object, **model: Unpack[ModelOptions]) -> Design:
     """What the formula makes of the data: the response, X, and each random term."""
-    from .runtime import build_design
+    from .runtime import build_design, read_if_path
 
     refuse_unknown_options(model, ModelOptions)
     return build_design(
@@ -91,12 +90,6 @@ def fit(formula: str, data: object, **options: Unpack[FitOptions]) -> Fit:
     settings = Settings.of(**sampler)
     with open_session(settings.engine) as session:  # It starts up while the design is built.
         return fit_job(make_job(design(formula, data, **model), model), settings, session)
-
-
-def read_if_path(data: object) -> object:
-    from .runtime import read_table
-
-    return read_table(data) if isinstance(data, str | os.PathLike) else data
 
 
 def family_of(model: ModelOptions) -> Family:

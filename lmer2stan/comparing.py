@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from typing import TYPE_CHECKING, Unpack
 
-from .api import FitOptions, design, make_job, read_if_path, split_options
+from .api import FitOptions, design, make_job, split_options
 from .grammar import OptionError
 from .transpiler import check_writable
 
@@ -44,7 +44,7 @@ def compare(
     elif data is None:
         raise OptionError("compare needs a formula with its data, or a Fit.")
     else:
-        data = read_if_path(data)
+        data = runtime.read_if_path(data)
         job = make_job(design(formula, data, **model), model)
 
     # All that can be refused is refused before the sampling.

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Unpack
 
-from .api import FitOptions, design, read_if_path, split_options
+from .api import FitOptions, design, split_options
 from .grammar import OptionError
 
 if TYPE_CHECKING:
@@ -36,7 +36,7 @@ def fit_many(
     only what is missing.
     """
     from . import __version__
-    from .runtime import Batch, run_batch
+    from .runtime import Batch, read_if_path, run_batch
 
     model, sampler = split_options(options)
     batch = Batch(

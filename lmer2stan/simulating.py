@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Unpack
 
-from .api import ModelOptions, design, family_of, read_if_path, refuse_unknown_options
+from .api import ModelOptions, design, family_of, refuse_unknown_options
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -24,7 +24,7 @@ def simulate(
     `parameters` gives every parameter a value, under the summary's names. The response's column
     need not exist. The model options are those of `fit`; priors and form make no difference.
     """
-    from .runtime import simulate_response
+    from .runtime import read_if_path, simulate_response
 
     refuse_unknown_options(model, ModelOptions)
     return simulate_response(

@@ -19,7 +19,7 @@ from .results import Fit
 from .sampling import Diagnostics, Settings
 from .selection import compare_loo
 from .storage import load
-from .tables import read_table
+from .tables import read_if_path, read_table
 
 __all__ = [
     "Batch",
@@ -38,6 +38,7 @@ __all__ = [
     "load",
     "load_reference",
     "open_session",
+    "read_if_path",
     "read_table",
     "refuse_beyond_lme4",
     "require",

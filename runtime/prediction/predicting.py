@@ -1,6 +1,5 @@
 """Fit.predict and Fit.predict_draws."""
 
-import os
 from collections.abc import Iterable, Iterator, Sequence
 from numbers import Integral
 from typing import TYPE_CHECKING
@@ -15,7 +14,7 @@ from ..design import ByRow, Design
 from ..design.labels import listed, row_name
 from ..design.table import Table
 from ..intervals import ESTIMATES, summarise, tail_probability
-from ..tables import read_table
+from ..tables import read_if_path
 from ..threads import map_in_threads, one_blas_thread
 from .estimable import is_inestimable
 from .predictor import coded_rows, predictor_by_rows
@@ -119,7 +118,7 @@ class _Prediction:
                 raise OptionError("weights and offset belong to new data. Give those too.")
             self.index: pd.Index = design.row_labels
         else:
-            newdata = read_table(newdata) if isinstance(newdata, str | os.PathLike) else newdata
+            newdata = read_if_path(newdata)
             self.index = Table(newdata).index
         self._fit, self._kind = fit, kind
         self._rows = coded_rows(design, newdata, _group_names(design, groups), weights, offset)

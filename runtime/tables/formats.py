@@ -95,3 +95,7 @@ def _unmarked(column: "pd.Series[Any]", markers: frozenset[str]) -> "pd.Series[A
     if column.dtype.kind == "O":
         return column.mask(column.isin(markers))
     return without_codes(column, markers)
+
+
+def read_if_path(data: object) -> object:
+    return read_table(data) if isinstance(data, str | os.PathLike) else data
