@@ -53,7 +53,7 @@ def run_batch(
     cores_each = settings.cores // workers if submit is None else batch.sampler.get("cores") or 1
     with progress_bar(n_fits, settings.progress) as bar:
         if bar is not None:
-            run.show_progress = bar.for_stage(0)
+            run.show_progress = bar
         tasks = run.missing_tasks(replace(settings, cores=cores_each, progress=False))
         results = run_locally(workers, tasks) if submit is None else run_on(submit, tasks)
         with closing(results):

@@ -10,29 +10,37 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from lmer2stan.grammar import EngineError
+from lmer2stan.grammar import EngineError, OptionError
 
 from ..arrays import Floats
 
-ENGINES = ("stanli", "cmdstan")
+_ENGINES = ("stanli", "cmdstan")
 _WORKER_ENVIRONMENT = {
-    "STANLI_NO_INTERPRETER": "1",  # or an unsupported function silently drops derived quantities
-    "OPENBLAS_NUM_THREADS": "1",  # numpy only carries arrays there; idle threads would cost time
+    # Without this, a function that stanli lacks would silently drop all derived quantities.
+    "STANLI_NO_INTERPRETER": "1",
+    # In the worker numpy only carries arrays, and idle threads would cost time.
+    "OPENBLAS_NUM_THREADS": "1",
 }
-_KEEP_WORKER_BELOW = 100_000_000  # bytes of draws; after more, its memory is better given back
+# A worker that has held more bytes of draws than this is stopped, to give its memory back.
+_KEEP_WORKER_BELOW = 100_000_000
 
 
 @dataclass(frozen=True)
 class Run:
-    inits: list[dict[str, Any]]  # one for each chain
-    inverse_metric: Floats  # a diagonal, or a whole matrix
+    """One call of an engine. Both lists have an entry for each chain.
+
+    A warm-up of under 150 iterations tunes only the step size, and one of 0 tunes nothing.
+    """
+
+    inits: list[dict[str, Any]]
+    inverse_metrics: list[Floats]  # Each is a diagonal or a whole matrix.
     step_size: float
     warmup: int
     draws: int
-    thin: int
     adapt_delta: float
     max_treedepth: int
     seed: int
@@ -42,12 +50,29 @@ class Run:
 
 @dataclass(frozen=True)
 class Draws:
-    variables: dict[str, Floats]  # each (chains, draws, ...)
-    divergences: int
-    leapfrogs: int
-    seconds: float  # of CPU time in warm-up and sampling
+    """The first axis of every array is the chain, and in the first two the second is the draw."""
+
+    variables: dict[str, Floats]
+    statistics: dict[str, Floats]  # These are the sampler's own, under ArviZ's names.
+    last: dict[str, Floats]  # These are the parameters at which the chains stopped.
     step_sizes: Floats
     inverse_metrics: Floats
+    seconds: float  # This is the CPU time of warm-up and sampling.
+
+
+def choose_engine(name: str | None) -> str:
+    """stanli is the default, but it has no wheel for some platforms."""
+    has_stanli = find_spec("stanli") is not None
+    if name is None:
+        return "stanli" if has_stanli else "cmdstan"
+    if name not in _ENGINES:
+        raise OptionError(f"There is no engine {name!r}. Choose from {', '.join(_ENGINES)}.")
+    if name == "stanli" and not has_stanli:
+        raise EngineError(
+            "stanli is not installed, and on some platforms it cannot be. "
+            "Leave the engine out to fit on CmdStan."
+        )
+    return name
 
 
 class Session:
@@ -55,23 +80,37 @@ class Session:
 
     def __init__(self, engine: str) -> None:
         self.engine, self.owner, self.largest_reply = engine, os.getpid(), 0
-        self.log = tempfile.TemporaryFile()  # noqa: SIM115 - closed in stop()
-        self.scratch = _scratch_folder() if engine == "cmdstan" else None
-        environment = os.environ | _WORKER_ENVIRONMENT | {"PYTHONPATH": os.pathsep.join(sys.path)}
-        scratch = [] if self.scratch is None else [self.scratch.name]
-        if scratch:
-            environment["TMPDIR"] = scratch[0]  # cmdstanpy's own files then go with it
-        self.process = subprocess.Popen(
-            [sys.executable, "-P", str(Path(__file__).with_name("worker.py")), *scratch],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=self.log,
-            env=environment,
-            start_new_session=True,  # so that its chains and compilers can be stopped with it
-        )
+        # Python's imports pass over whatever in sys.path is not a string.
+        path = os.pathsep.join(entry for entry in sys.path if isinstance(entry, str))
+        environment = os.environ | _WORKER_ENVIRONMENT | {"PYTHONPATH": path}
+        command = [sys.executable, "-P", str(Path(__file__).with_name("worker.py"))]
+        try:
+            with contextlib.ExitStack() as held:
+                self.log = held.enter_context(tempfile.TemporaryFile())
+                if engine == "cmdstan":
+                    # cmdstanpy's own temporary files go there too, and are removed with it.
+                    environment["TMPDIR"] = held.enter_context(_scratch_folder())
+                    command.append(environment["TMPDIR"])
+                self.process = subprocess.Popen(
+                    command,
+                    stdin=subprocess.PIPE,
+                    stdout=subprocess.PIPE,
+                    stderr=self.log,
+                    env=environment,
+                    # Its own session lets us stop its chains and compilers with it. On Windows,
+                    # a hidden console of its own keeps Ctrl-C from it.
+                    start_new_session=True,
+                    creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+                )
+                self.files = held.pop_all()
+        except OSError as error:
+            raise EngineError(
+                f"The {engine} engine could not start: {error.strerror}. "
+                "It needs free memory, and room in the folder for temporary files (TMPDIR)."
+            ) from None
 
     def load(self, code: str, data: dict[str, Any]) -> None:
-        """Does not wait: an error surfaces in `sample`."""
+        """This does not wait, so an error surfaces in `sample`."""
         self.send("load", (self.engine, code, data, _cache() if self.engine == "cmdstan" else None))
 
     def sample(self, run: Run, progress: Callable[[int, int], None] | None) -> Draws:
@@ -105,16 +144,14 @@ class Session:
             with contextlib.suppress(ProcessLookupError, PermissionError):
                 os.killpg(self.process.pid, signal.SIGKILL)
         self.process.kill()
-        with contextlib.suppress(OSError), self.process, self.log:
-            pass  # Leaving closes the pipes and waits for the process.
-        if self.scratch is not None:
-            self.scratch.cleanup()
+        with contextlib.suppress(OSError), self.files, self.process:
+            pass  # Leaving closes the pipes, waits for the process and removes its files.
 
     def _crash(self) -> EngineError:
         status = self.process.wait()
         self.log.seek(0)
         said = self.log.read().decode(errors="replace").strip()[-2000:]
-        other = next(name for name in ENGINES if name != self.engine)
+        other = next(name for name in _ENGINES if name != self.engine)
         return EngineError(
             f"The {self.engine} engine crashed (exit status {status}). If memory ran out, ask for "
             f'fewer draws; otherwise try engine="{other}". {said}'.strip()
@@ -139,7 +176,8 @@ def _cache() -> Path:
 def _scratch_folder() -> tempfile.TemporaryDirectory[str]:
     """CmdStan builds with make, which cannot take a space, a ~ or a % in a path."""
     is_usable = os.name == "nt" or set(" ~%").isdisjoint(tempfile.gettempdir())
-    return tempfile.TemporaryDirectory(prefix="lmer2stan-", dir=None if is_usable else "/tmp")
+    parent = None if is_usable else "/tmp"
+    return tempfile.TemporaryDirectory(prefix="lmer2stan-", dir=parent, ignore_cleanup_errors=True)
 
 
 # Starting a worker costs more than a small fit, so idle ones wait here. A list's pop and append

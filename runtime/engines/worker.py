@@ -15,6 +15,7 @@ import sys
 import threading
 import time
 from functools import lru_cache
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -22,6 +23,17 @@ import numpy as np
 
 _ITERATION = re.compile(r"Chain \[(\d+)\] Iteration: *(\d+)")
 _REFRESH = 20
+_OLDEST_CMDSTAN = (2, 37)  # cmdstanpy 2 refuses older ones, but only after compiling.
+_SHORT_WARMUP = 150
+_STATISTICS = {
+    "lp": "lp__",
+    "acceptance_rate": "accept_stat__",
+    "step_size": "stepsize__",
+    "tree_depth": "treedepth__",
+    "n_steps": "n_leapfrog__",
+    "diverging": "divergent__",
+    "energy": "energy__",
+}
 
 
 @lru_cache(maxsize=8)  # A batch runs one program on many data sets.
@@ -38,31 +50,36 @@ class Stanli:
         self.model = stanli.Model(mir=_parsed(code), data=data)
 
     def sample(self, run: dict[str, Any]) -> dict[str, Any]:
-        started = time.process_time()
-        metric = run["inverse_metric"]
+        started, chains = time.process_time(), len(run["inits"])
+        # stanli cannot be told to keep the metric in a short warm-up. The pinned version does
+        # keep it, and a test holds that.
         fit = self.model.sample(
-            chains=len(run["inits"]),
+            chains=chains,
             parallel_chains=run["cores"],
             seed=run["seed"],
             inits=np.array([self.model.unconstrain(values) for values in run["inits"]]),
             warmup=run["warmup"],
-            samples=run["draws"] * run["thin"],
-            thin=run["thin"],
+            samples=run["draws"],
+            adapt_engaged=run["warmup"] > 0,
             delta=run["adapt_delta"],
             max_depth=run["max_treedepth"],
-            metric="dense_e" if metric.ndim == 2 else "diag_e",
-            inv_metric=metric,
+            metric=_kind_of_metric(run),
+            inv_metric=run["inverse_metrics"],
             step_size=run["step_size"],
             refresh=_REFRESH if run["reports_progress"] else 0,
         )
         return {
             "seconds": time.process_time() - started,
+            "last": {name: fit.draws(name)[:, -1].copy() for name in run["inits"][0]},
             "variables": {name: fit.draws(name) for name in run["wanted"]},
-            "divergences": int(fit.divergences.sum()),
-            "leapfrogs": int(fit["n_leapfrog__"].sum()),
-            "step_sizes": fit.step_size,
+            "statistics": {key: fit[name].reshape(chains, -1) for key, name in _STATISTICS.items()},
+            "step_sizes": fit["stepsize__"].reshape(chains, -1)[:, -1],
             "inverse_metrics": np.array(fit.inv_metric),
         }
+
+
+def _kind_of_metric(run: dict[str, Any]) -> str:
+    return "dense_e" if run["inverse_metrics"][0].ndim == 2 else "diag_e"
 
 
 class CmdStan:
@@ -70,16 +87,8 @@ class CmdStan:
         import cmdstanpy
 
         cmdstanpy.disable_logging()
-        try:
-            home = cmdstanpy.cmdstan_path()
-        except ValueError:
-            raise LookupError(
-                "CmdStan was not found. Install it with `python -m cmdstanpy.install_cmdstan` or "
-                "`conda install -c conda-forge cmdstan`, or set CMDSTAN to its folder. The default "
-                'engine, engine="stanli", needs no installation.'
-            ) from None
         self.scratch = Path(sys.argv[1])
-        self.model = cmdstanpy.CmdStanModel(exe_file=self._executable(code, home, cache))
+        self.model = cmdstanpy.CmdStanModel(exe_file=self._executable(code, _find_cmdstan(), cache))
         self.data = self.scratch / "data.json"
         cmdstanpy.write_stan_json(str(self.data), data)
 
@@ -98,50 +107,83 @@ class CmdStan:
         with FileLock(cache / f"{name}.lock"):
             if not executable.exists():
                 source = self.scratch / "model.stan"
-                source.write_text(code, encoding="utf-8")
+                # cmdstanpy reads it in the locale's encoding, and only comments go beyond ASCII.
+                source.write_text(code, encoding="ascii", errors="replace")
                 partial = shutil.copy(cmdstanpy.compile_stan_file(source), cache / f"{name}.part")
                 Path(partial).replace(executable)
         return executable
 
     def sample(self, run: dict[str, Any]) -> dict[str, Any]:
         started = sum(os.times()[2:4])
-        metric, chains = run["inverse_metric"], len(run["inits"])
+        chains, warmup, output = len(run["inits"]), run["warmup"], self.scratch / "draws"
+        # Stan keeps the metric in a short warm-up only through a bug (stan-dev/stan 3380), so
+        # we ask for that: the phase that tunes only the step size gets all the iterations.
+        phases = {"adapt_init_phase": 0, "adapt_metric_window": 0, "adapt_step_size": warmup}
+        adaptation: dict[str, Any] = phases if 0 < warmup < _SHORT_WARMUP else {}
         fit = self.model.sample(
             str(self.data),
             chains=chains,
             parallel_chains=run["cores"],
             seed=run["seed"],
             inits=run["inits"],
-            iter_warmup=run["warmup"],
-            iter_sampling=run["draws"] * run["thin"],
-            thin=run["thin"],
-            adapt_engaged=run["warmup"] > 0,
-            adapt_delta=run["adapt_delta"] if run["warmup"] else None,
+            iter_warmup=warmup,
+            iter_sampling=run["draws"],
+            adapt_engaged=warmup > 0,
+            adapt_delta=run["adapt_delta"] if warmup else None,
             max_treedepth=run["max_treedepth"],
-            metric="dense_e" if metric.ndim == 2 else "diag_e",
-            inv_metric=metric,
+            metric=_kind_of_metric(run),
+            inv_metric=run["inverse_metrics"],
             step_size=run["step_size"],
             sig_figs=17,
-            output_dir=self.scratch / str(run["seed"]),
+            output_dir=output,
             refresh=_REFRESH,
             show_progress=False,
             show_console=run["reports_progress"],
+            **adaptation,
         )
-        seconds = sum(os.times()[2:4]) - started
+
+        def draws(name: str) -> Any:
+            flat = fit.stan_variable(name)
+            return flat.reshape(chains, -1, *flat.shape[1:])
+
         statistics = fit.method_variables()
-        flat = {name: fit.stan_variable(name) for name in run["wanted"]}
-        return {
-            "seconds": seconds,
-            "variables": {name: x.reshape(chains, -1, *x.shape[1:]) for name, x in flat.items()},
-            "divergences": int(statistics["divergent__"].sum()),
-            "leapfrogs": int(statistics["n_leapfrog__"].sum()),
-            "step_sizes": fit.step_size,
-            "inverse_metrics": fit.inv_metric,
+        reply = {
+            "seconds": sum(os.times()[2:4]) - started,
+            "last": {name: draws(name)[:, -1].copy() for name in run["inits"][0]},
+            "variables": {name: draws(name) for name in run["wanted"]},
+            "statistics": {key: statistics[name].T for key, name in _STATISTICS.items()},
+            "step_sizes": statistics["stepsize__"][-1],
+            "inverse_metrics": fit.inv_metric if warmup else np.array(run["inverse_metrics"]),
         }
+        shutil.rmtree(output, ignore_errors=True)
+        return reply
+
+
+def _find_cmdstan() -> str:
+    import cmdstanpy
+
+    try:
+        home, version = cmdstanpy.cmdstan_path(), cmdstanpy.cmdstan_version()
+    except ValueError:
+        fault = "CmdStan was not found"
+    else:
+        if version is None or version >= _OLDEST_CMDSTAN:
+            return home
+        fault = f"The CmdStan in {home} is too old"
+    other = (
+        'The default engine, engine="stanli", needs no installation.'
+        if find_spec("stanli")
+        else "The other engine, stanli, is not installed, and on some platforms it cannot be."
+    )
+    raise LookupError(
+        f"{fault}. Install version {'.'.join(map(str, _OLDEST_CMDSTAN))} or later with "
+        "`python -m cmdstanpy.install_cmdstan` or `conda install -c conda-forge cmdstan`, and if "
+        f"CMDSTAN is set, point it to that folder. {other}"
+    )
 
 
 class Replies(io.StringIO):
-    """Also stands in for sys.stdout, where both engines print their progress."""
+    """This also stands in for sys.stdout, where both engines print their progress."""
 
     def __init__(self, stream: BinaryIO) -> None:
         super().__init__()
@@ -158,11 +200,11 @@ class Replies(io.StringIO):
         return len(text)
 
 
-def _listen(requests: "queue.Queue[Any]") -> None:
+def _listen(stream: BinaryIO, requests: "queue.Queue[Any]") -> None:
     """Pass requests on. When the parent has gone, stop at once, even in the middle of a run."""
     try:
         while True:
-            requests.put(pickle.load(sys.stdin.buffer))
+            requests.put(pickle.load(stream))
     finally:
         for scratch in sys.argv[1:]:
             shutil.rmtree(scratch, ignore_errors=True)
@@ -171,11 +213,30 @@ def _listen(requests: "queue.Queue[Any]") -> None:
         os._exit(0)
 
 
+def _tie_children_to_us() -> None:
+    """Windows has no process group to kill, but it ends a job's members when its owner ends."""
+    if sys.platform == "win32":
+        import ctypes
+
+        kernel, extended_limits, kill_on_close = ctypes.windll.kernel32, 9, 0x2000
+        kernel.CreateJobObjectW.restype = kernel.GetCurrentProcess.restype = ctypes.c_void_p
+        job = ctypes.c_void_p(kernel.CreateJobObjectW(None, None))
+        # This is a JOBOBJECT_EXTENDED_LIMIT_INFORMATION, whose fifth word holds the flags.
+        limits = (ctypes.c_uint32 * 36)(0, 0, 0, 0, kill_on_close)
+        kernel.SetInformationJobObject(job, extended_limits, limits, ctypes.sizeof(limits))
+        kernel.AssignProcessToJobObject(job, ctypes.c_void_p(kernel.GetCurrentProcess()))
+
+
 def main() -> None:
+    _tie_children_to_us()
+    # The pipes move off the standard streams. What native code prints must stay out of the
+    # replies, and on Windows a child hangs if it inherits a pipe that our thread is reading.
+    incoming = os.fdopen(os.dup(0), "rb")
     replies = sys.stdout = Replies(os.fdopen(os.dup(1), "wb"))
-    os.dup2(2, 1)  # Whatever native code prints must stay out of the replies.
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
     requests: queue.Queue[Any] = queue.Queue()
-    threading.Thread(target=_listen, args=(requests,), daemon=True).start()
+    threading.Thread(target=_listen, args=(incoming, requests), daemon=True).start()
     engine: Any = None
     while True:
         kind, content = requests.get()

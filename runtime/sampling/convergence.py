@@ -29,6 +29,13 @@ def convergence_table(draws: Floats) -> dict[str, Floats]:
         }
 
 
+def energy_fractions(energy: Floats) -> Floats:
+    """Each chain's E-BFMI (Betancourt 2016), from its energies as (chains, draws)."""
+    spread = ((energy - energy.mean(axis=1, keepdims=True)) ** 2).sum(axis=1)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        return np.asarray((np.diff(energy) ** 2).sum(axis=1) / spread)
+
+
 @lru_cache(maxsize=4)
 def _score_table(size: int) -> Floats:
     """The normal score of each rank 1, 1.5, 2, ..., size; ties make the halves."""

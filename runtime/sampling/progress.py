@@ -6,38 +6,39 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-_PATIENCE = 1.0  # seconds; importing tqdm would be a large share of a quick fit
+# The bar waits this many seconds, because importing tqdm would be a large share of a quick fit.
+_PATIENCE = 1.0
 
 
 def is_watched() -> bool:
     return "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
 
 
-class Bar:
+class _Bar:
     def __init__(self, total: int) -> None:
-        self.total, self.started = total, time.monotonic()
-        self.iterations: dict[tuple[int, int], int] = {}
+        self.total, self.done, self.started = total, 0, time.monotonic()
+        self.latest: dict[int, int] = {}
         self.shown: Any = None
 
-    def for_stage(self, stage: int) -> Callable[[int, int], None]:
-        def advance(chain: int, iteration: int) -> None:
-            self.iterations[stage, chain] = iteration
-            done = sum(self.iterations.values())
-            if self.shown is not None:
-                self.shown.update(done - self.shown.n)
-            elif time.monotonic() - self.started > _PATIENCE:
-                from tqdm import tqdm
+    def advance(self, chain: int, iteration: int) -> None:
+        # Each call of the engine counts its iterations from 1 again.
+        before = self.latest.get(chain, 0)
+        self.done += iteration - before if iteration > before else iteration
+        self.latest[chain] = iteration
+        if self.shown is not None:
+            self.shown.update(self.done - self.shown.n)
+        elif time.monotonic() - self.started > _PATIENCE:
+            from tqdm import tqdm
 
-                self.shown = tqdm(total=self.total, initial=done, desc="Sampling", leave=False)
-
-        return advance
+            self.shown = tqdm(total=self.total, initial=self.done, desc="Sampling", leave=False)
 
 
 @contextmanager
-def progress_bar(total: int, is_wanted: bool) -> Iterator[Bar | None]:
-    bar = Bar(total) if is_wanted and is_watched() else None
+def progress_bar(total: int, is_wanted: bool) -> Iterator[Callable[[int, int], None] | None]:
+    """Yields the function to tell each chain's number and iteration, if anyone is watching."""
+    bar = _Bar(total)
     try:
-        yield bar
+        yield bar.advance if is_wanted and is_watched() else None
     finally:
-        if bar is not None and bar.shown is not None:
+        if bar.shown is not None:
             bar.shown.close()
