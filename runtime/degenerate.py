@@ -5,13 +5,14 @@ import numpy as np
 from lmer2stan.grammar import DataError
 
 from .arrays import Floats
-from .design import Design
+from .design import Design, refuse_unfit_terms
 
 _LARGEST = 1e60  # so that squares of ratios of such numbers stay finite
 _LARGEST_LOG_OFFSET = 100
 
 
 def refuse_degenerate(design: Design) -> None:
+    refuse_unfit_terms(design.random)
     name, family, y = design.formula.response_name, design.family, design.response
     _refuse_extreme(name, y)
     for frame in (design.X, *(block.Z for block in design.random)):

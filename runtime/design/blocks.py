@@ -1,7 +1,7 @@
 """A random term on the data: an index of levels and a narrow matrix, never a wide Z."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -10,7 +10,8 @@ from lmer2stan.grammar import DataError
 from lmer2stan.transpiler import Family, RandomTerm, Structure
 
 from .invocation import require_vector
-from .values import Indices, Value, as_factor, cross
+from .order import find_times
+from .values import Factor, Indices, Value, as_factor, cross
 
 Cells = tuple[tuple[str, ...], ...]
 
@@ -21,6 +22,10 @@ class RandomBlock:
     levels: tuple[str, ...]
     index: Indices
     Z: pd.DataFrame
+    # In an ar1 term, the step in time of each column of Z, from 0.
+    times: tuple[int, ...] | None = None
+    # Why the term must not be fitted, although lme4 builds its matrix.
+    objection: str | None = None
     # On new data: the labels of the indices from len(levels) up.
     new_levels: tuple[str, ...] = ()
 
@@ -38,6 +43,27 @@ class RandomBlock:
 
     def __repr__(self) -> str:
         return f"<{self.term.label}: {len(self.levels):,} levels of {', '.join(self.Z.columns)}>"
+
+
+def build_block(
+    term: RandomTerm, index: Indices, cells: Cells, Z: pd.DataFrame, values: Mapping[str, Value]
+) -> RandomBlock:
+    block = RandomBlock(term, level_labels(cells), index, Z)
+    if term.structure != "ar1":
+        return block
+    given = [values[variable.name] for variable in term.effects.variables]
+    time = given[0] if len(given) == 1 and not term.effects.intercept else None
+    factor = time.without_unused() if isinstance(time, Factor) else None
+    try:
+        return replace(block, times=find_times(term, factor))
+    except DataError as refusal:
+        return replace(block, times=tuple(range(Z.shape[1])), objection=str(refusal))
+
+
+def refuse_unfit_terms(blocks: Sequence[RandomBlock]) -> None:
+    for block in blocks:
+        if block.objection:
+            raise DataError(block.objection)
 
 
 def index_groups(term: RandomTerm, values: Mapping[str, Value]) -> tuple[Indices, Cells]:

@@ -8,7 +8,7 @@ import numpy as np
 from lmer2stan.grammar import DataError
 from lmer2stan.transpiler import Family, Formula, Variable, read_formula
 
-from .blocks import RandomBlock, check_levels, index_groups, level_labels, lme4_order
+from .blocks import RandomBlock, build_block, check_levels, index_groups, lme4_order
 from .coding import BlockCoding, Coding, FactorCoding, MatrixCoding
 from .contrasts import Contrasts
 from .evaluator import Evaluator
@@ -66,8 +66,8 @@ def build_design(
     for position in lme4_order([len(cells) for _, cells in groups]):
         (index, cells), matrix = groups[position], matrices[position]
         Z = as_frame(_shared_or_filled(matrix, fixed, X, values), matrix)
-        blocks.append(RandomBlock(model.random[position], level_labels(cells), index, Z))
-        codings.append(BlockCoding(position, matrix, cells))
+        blocks.append(build_block(model.random[position], index, cells, Z, values))
+        codings.append(BlockCoding(position, matrix, cells, blocks[-1].times))
         check_levels(blocks[-1], family)
 
     notes = [*row_notes, *_column_notes(dropped), *response.notes, *dict.fromkeys(coder.remarks)]
@@ -81,11 +81,12 @@ def build_design(
         weights=response.weights,
         offset=_total_offset(model.offsets, values, given_offset, rows),
         categories=response.categories,
+        category_scores=response.scores,
         X=as_frame(X, fixed),
         random=blocks,
         dropped_columns=dropped,
         n_dropped_rows=table.n_rows - len(rows),
-        notes=(*notes, *_double_bar_notes(model, matrices)),
+        notes=(*notes, *_double_bar_notes(model, matrices), *_gap_notes(blocks)),
         coding=Coding(columns, evaluator.learned, fixed, tuple(codings), *options),
         selection=rows,
         row_labels=table.index if rows.kept is None else table.index.take(rows.kept),
@@ -159,6 +160,16 @@ def _column_notes(dropped: tuple[str, ...]) -> list[str]:
         return []
     count = counted(len(dropped), "fixed column")
     return [f"Dropped {count} that the others determine: {listed(dropped, 20)}."]
+
+
+def _gap_notes(blocks: list[RandomBlock]) -> list[str]:
+    return [
+        f"In {block.term.label}, times without rows keep their distance: the columns are at steps "
+        f"{listed(list(map(str, block.times)), 12)}. lme4 counts each column as one step, so its "
+        "results will differ."
+        for block in blocks
+        if block.times and block.times[-1] >= len(block.times)
+    ]
 
 
 def _double_bar_notes(formula: Formula, matrices: list[MatrixCoding]) -> list[str]:

@@ -89,6 +89,7 @@ class BlockCoding:
     matrix: MatrixCoding
     # Per level, its label in each of the grouping variables.
     cells: tuple[tuple[str, ...], ...]
+    times: tuple[int, ...] | None = None  # as in RandomBlock
 
 
 @dataclass(frozen=True)

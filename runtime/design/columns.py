@@ -12,10 +12,8 @@ import pandas as pd
 from lmer2stan.grammar import DataError, quote_name
 
 from ..tables import MERGED_SPELLINGS
-from .labels import label_of, row_name
+from .labels import NUMBER, is_sorted, label_of, row_name
 from .values import Factor, Numbers, Vector, labelled, text
-
-NUMBER = re.compile(r"\s*[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?\s*")
 
 _NUMBER_WITH_COMMA = re.compile(r"\s*[-+]?[0-9][0-9.]*(,[0-9]+)+(\.[0-9]+)?\s*")
 # Beyond a limit of detection, or negative as a bookkeeper writes it.
@@ -36,7 +34,9 @@ def read_column(name: str, column: "pd.Series[Any]") -> Vector:
         labels = [label_of(category) for category in column.cat.categories]
         factor = labelled(np.asarray(column.cat.codes, dtype=np.intp), labels)
         _refuse_lookalikes(name, factor.without_unused())
-        return replace(factor, ordered=bool(column.cat.ordered))
+        ordered = bool(column.cat.ordered)
+        is_alphabetical = not ordered and is_sorted(factor.levels)
+        return replace(factor, ordered=ordered, is_alphabetical=is_alphabetical)
     kind = column.dtype.kind
     content = pd.api.types.infer_dtype(column, skipna=True) if kind == "O" else None
     try:

@@ -55,7 +55,8 @@ def _factor(call: Invocation) -> Factor:
         levels = call.labels("levels")
         if len(set(levels)) < len(levels):
             raise call.refusal("levels", "without repeats")
-        factor = factor.with_levels(levels)
+        places = {level: float(place) for place, level in enumerate(levels, start=1)}
+        factor = replace(factor.with_levels(levels), numbers=places)
     elif call.has("labels"):
         factor = call.with_fitted_levels("x", factor)
     if call.has("labels"):

@@ -10,10 +10,9 @@ from lmer2stan.grammar import DataError, deparse
 
 from .bases import BASES
 from .coding import Constants
-from .columns import NUMBER
 from .factors import FACTOR_FUNCTIONS
 from .invocation import Invocation, is_per_row
-from .labels import row_name
+from .labels import NUMBER, row_name
 from .maths import MATHS, round_like_r
 from .values import MISSING, Factor, Floats, Numbers, Value, Vector, as_factor, recode, text
 

@@ -2,6 +2,7 @@
 
 import datetime
 import math
+import re
 import unicodedata
 from collections.abc import Sequence
 from decimal import Decimal
@@ -9,6 +10,8 @@ from decimal import Decimal
 import numpy as np
 
 from lmer2stan.grammar import format_number
+
+NUMBER = re.compile(r"\s*[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?\s*")
 
 # The order of the Unicode collation algorithm, which R uses in an English session.
 _SYMBOLS = "\t\n\v\f\r _-–—,;:!?.'\u2018\u2019\"“”()[]{}@*/\\&#%`^°+±<=>|~−$£€"
@@ -45,6 +48,11 @@ def english_order(label: str) -> tuple[str, tuple[int, ...], str]:
         if letters != decomposed:
             accents = tuple(map(_accent_rank, decomposed))
     return letters.translate(_BEFORE_DIGITS), accents, label.swapcase()
+
+
+def is_sorted(labels: Sequence[str]) -> bool:
+    """Whether the labels are in the order that R or pandas gives to text when left to itself."""
+    return list(labels) == sorted(labels) or list(labels) == sorted(labels, key=english_order)
 
 
 def _accent_rank(character: str) -> int:

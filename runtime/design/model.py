@@ -29,6 +29,8 @@ class Design:
     weights: Floats | None
     offset: Floats | None
     categories: tuple[str, ...] | None
+    # The number that stands for each category on the declared scale, where some may be unused.
+    category_scores: tuple[float, ...] | None
     X: pd.DataFrame
     random: list[RandomBlock]
     dropped_columns: tuple[str, ...]
@@ -119,4 +121,4 @@ def _subset_block(
     levels = tuple(block.levels[code] for code in present)
     Z = as_frame(_rows_of(block.Z, chosen), coding.matrix)
     cells = tuple(coding.cells[code] for code in present)
-    return RandomBlock(block.term, levels, index, Z), replace(coding, cells=cells)
+    return replace(block, levels=levels, index=index, Z=Z), replace(coding, cells=cells)

@@ -74,7 +74,9 @@ class Replayer:
         index = recode(index, [codes.setdefault(cell, len(codes)) for cell in cells])
         unseen = level_labels(list(codes))[len(coding.cells) :]
         levels = level_labels(coding.cells)
-        return RandomBlock(term, levels, index, as_frame(Z, coding.matrix), unseen)
+        return RandomBlock(
+            term, levels, index, as_frame(Z, coding.matrix), coding.times, new_levels=unseen
+        )
 
     def _offset(self, given: ByRow) -> Floats | None:
         option = self._coding.offset

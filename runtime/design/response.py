@@ -10,6 +10,7 @@ from lmer2stan.transpiler import Family, Formula, Variable
 
 from .invocation import require_numbers, require_vector
 from .labels import listed
+from .order import category_scores, declared_places, is_merely_alphabetical
 from .rows import Rows
 from .values import Factor, Floats, Numbers, Value, Vector, as_factor
 
@@ -27,6 +28,7 @@ class Response:
     trials: Floats | None = None
     weights: Floats | None = None
     categories: tuple[str, ...] | None = None
+    scores: tuple[float, ...] | None = None
     notes: tuple[str, ...] = ()
 
 
@@ -142,10 +144,11 @@ def _ordinal(name: str, vector: Vector, rows: Rows) -> Response:
     if isinstance(vector, Numbers):
         rule = "Ordered categories are whole numbers or a factor."
         rows.refuse(vector.values % 1 != 0, name, vector.values, rule)
-    elif vector.is_text and len(factor.levels) > 2:
+    elif (vector.is_text and len(factor.levels) > 2) or is_merely_alphabetical(factor):
         raise DataError(
-            f"{name} is text, which does not say how {listed(factor.levels)} are ordered. "
-            'Make it a categorical, or write ordered(y, levels = c("low", "mid", "high")).'
+            f"{name} has its labels in alphabetical order, {listed(factor.levels)}, which does not "
+            "say how they are ordered. List them from the lowest, as in "
+            'ordered(y, levels = c("low", "mid", "high")).'
         )
     if not 2 <= len(factor.levels) <= MAX_CATEGORIES:
         raise DataError(
@@ -155,5 +158,6 @@ def _ordinal(name: str, vector: Vector, rows: Rows) -> Response:
     return Response(
         factor.codes.astype(float),
         categories=factor.levels,
+        scores=tuple(category_scores(factor.levels, declared_places(factor)).tolist()),
         notes=notes if isinstance(vector, Factor) else (),
     )

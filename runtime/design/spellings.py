@@ -17,8 +17,7 @@ import pandas as pd
 from lmer2stan.grammar import DataError
 
 from ..tables import MERGED_SPELLINGS
-from .columns import NUMBER
-from .labels import label_of
+from .labels import NUMBER, label_of
 from .table import Table
 
 # The digits before the point and those after it, each with how it looks when filled with zeros.

@@ -1,6 +1,6 @@
 """What an expression evaluates to: numbers, a factor or a matrix, with R's conversions."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -30,6 +30,16 @@ class Factor:
     objection: str | None = None
     # What the summary should say if it is one.
     remark: str | None = None
+    # Nobody chose the order of the levels: they are only sorted.
+    is_alphabetical: bool = False
+    # The levels as they were before the unused ones were dropped.
+    before_dropping: tuple[str, ...] | None = None
+    # The number at which each label was declared to stand, such as its code in an SPSS file.
+    numbers: Mapping[str, float] | None = None
+
+    @property
+    def declared(self) -> tuple[str, ...]:
+        return self.before_dropping or self.levels
 
     def __len__(self) -> int:
         return len(self.codes)
@@ -56,7 +66,7 @@ class Factor:
         if used[:-1].all():
             return self
         kept = self.with_levels([self.levels[code] for code in np.flatnonzero(used[:-1])])
-        return replace(self, codes=kept.codes, levels=kept.levels)
+        return replace(self, codes=kept.codes, levels=kept.levels, before_dropping=self.declared)
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,12 +128,13 @@ def labelled(codes: Indices, labels: Sequence[str], per_row: bool = True) -> Fac
 
 def text(codes: Indices, labels: Sequence[str], per_row: bool = True) -> Factor:
     levels = sorted(set(labels), key=english_order)
-    return replace(Factor(codes, tuple(labels), per_row).with_levels(levels), is_text=True)
+    factor = Factor(codes, tuple(labels), per_row).with_levels(levels)
+    return replace(factor, is_text=True, is_alphabetical=True)
 
 
 def as_factor(vector: Vector) -> Factor:
     if isinstance(vector, Factor):
-        return Factor(vector.codes, vector.levels, vector.per_row, vector.ordered)
+        return replace(vector, is_text=False, objection=None, remark=None)
     if vector.labels is not None:
         return vector.labels
     if vector.objection_as_labels:

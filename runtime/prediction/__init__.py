@@ -2,12 +2,10 @@
 
 from .marginal import contrasts, means
 from .predicting import predict, predict_draws
-from .responses import category_scores
 from .simulation import simulate_response
 from .variance import icc, r2
 
 __all__ = [
-    "category_scores",
     "contrasts",
     "icc",
     "means",

@@ -126,7 +126,7 @@ def _find_means(
     if statistic is not None:
         check_choice("statistic", statistic, ("mean", "median"))
     is_averaged = groups == "average" and bool(design.random)
-    responses = Responses(design.family, posterior.auxiliary, design.categories)
+    responses = Responses(design.family, posterior.auxiliary, design.category_scores)
     estimand = find_estimand(design, responses, scale, statistic, is_averaged)
     grid = reference_grid(design, shown, at)
     if len(grid.keys) * posterior.n_draws > _MOST_NUMBERS:

@@ -131,7 +131,7 @@ class _Prediction:
     def chunks(self, draws: Indices | slice) -> Iterator[tuple[Indices, Floats]]:
         fit, rows = self._fit, self._rows
         auxiliary = {name: values[draws] for name, values in fit.posterior.auxiliary.items()}
-        responses = Responses(fit.design.family, auxiliary, fit.design.categories)
+        responses = Responses(fit.design.family, auxiliary, fit.design.category_scores)
         rng = np.random.default_rng([fit.seed, _STREAM])
         for positions, eta in predictor_by_rows(fit, rows, draws, int(np.prod(self.shape[1:]))):
             if self._kind == "link":

@@ -21,14 +21,13 @@ from lmer2stan.grammar import (
 from lmer2stan.transpiler import Family, match_arguments, read_formula
 
 from ..arrays import Floats, Indices
-from ..design import Design
+from ..design import Design, category_scores
 from ..design.evaluator import Evaluator
 from ..design.labels import label_of, row_name
 from ..design.replay import parts_of_trials
 from ..design.response import MAX_CATEGORIES, MAX_COUNT, response_variables
 from ..design.table import Table
 from .left_side import evaluator_on, invert
-from .responses import category_scores
 
 _FACTOR_MAKERS = ("factor", "ordered", "as.factor", "as.ordered")
 

@@ -12,18 +12,8 @@ from lmer2stan.grammar import DataError
 from lmer2stan.transpiler import Family
 
 from ..arrays import Floats, Indices
-from ..design.columns import NUMBER
 from ..design.labels import row_name
 from ..likelihoods import INVERSE_LINKS, predictor_range
-
-
-def category_scores(categories: Sequence[str]) -> Floats:
-    """The numbers that stand for ordered categories: their own, if they rise; else 1, 2, ..."""
-    if all(NUMBER.fullmatch(label) for label in categories):
-        own = np.array([float(label) for label in categories])
-        if (np.diff(own) > 0).all():
-            return own
-    return np.arange(1.0, len(categories) + 1)
 
 
 def weights_matter(family: Family) -> bool:
@@ -54,14 +44,13 @@ def refuse_impossible(family: Family, eta: Floats, positions: Indices) -> None:
 class Responses:
     family: Family
     auxiliary: Mapping[str, Floats]
-    categories: Sequence[str] | None = None
+    scores: Sequence[float] | None = None  # of the ordered categories
 
     def mean(self, eta: Floats, weights: Floats | float = 1.0) -> Floats:
         """For the binomial, of one trial; for the cumulative, of the categories' scores."""
-        if self.categories is not None:
-            scores = category_scores(self.categories)
-            total = np.full_like(eta, scores[0])
-            for cut, step in enumerate(np.diff(scores)):
+        if self.scores is not None:
+            total = np.full_like(eta, self.scores[0])
+            for cut, step in enumerate(np.diff(self.scores)):
                 total += step * self._above(eta, cut)
             return total
         if self.family.name == "lognormal":
@@ -84,11 +73,11 @@ class Responses:
         trials: Floats | float,
     ) -> Floats:
         """For the binomial, successes; for the cumulative, the category's score."""
-        if self.categories is not None:
+        if self.scores is not None:
             noise = rng.logistic if self.family.link == "logit" else rng.normal
             latent = eta + noise(size=eta.shape)
             codes = sum(latent > cut[:, None] for cut in self.auxiliary["thresholds"].T)
-            return np.asarray(category_scores(self.categories)[codes])
+            return np.asarray(np.take(self.scores, codes))
         with np.errstate(over="ignore"):
             centre = INVERSE_LINKS[self.family.link](eta)
             return np.asarray(self._around(rng, centre, weights, trials), dtype=float)

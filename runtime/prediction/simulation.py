@@ -10,7 +10,7 @@ import pandas as pd
 from lmer2stan.grammar import OptionError
 from lmer2stan.transpiler import Family, build_model
 
-from ..design import Design
+from ..design import Design, category_scores
 from ..problem import outline_of
 from .given_values import GivenValues
 from .predictor import linear_predictor
@@ -44,7 +44,8 @@ def simulate_response(
     X, beta = design.X.to_numpy(dtype=float), given.of(model.coefficients)[None]
     eta = linear_predictor(X, beta, terms, design.offset)
     refuse_impossible(design.family, eta, design.rows)
-    responses = Responses(design.family, given.auxiliary, given.categories)
+    scores = category_scores(given.categories).tolist() if given.categories else None
+    responses = Responses(design.family, given.auxiliary, scores)
     weights, trials = (1.0 if x is None else x for x in (design.weights, design.trials))
     (drawn,) = responses.draw(rng, eta, weights, trials)
     return columns.filled(design, drawn, given.categories)

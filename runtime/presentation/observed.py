@@ -4,10 +4,9 @@ import numpy as np
 
 from ..arrays import Floats
 from ..design import Design
-from ..prediction import category_scores
 
 
 def observed_response(design: Design) -> Floats:
-    if design.categories is None:
+    if design.category_scores is None:
         return design.response.copy()
-    return category_scores(design.categories)[design.response.astype(np.intp)]
+    return np.array(design.category_scores)[design.response.astype(np.intp)]

@@ -5,14 +5,14 @@ have been an array, and a later version must find the numbers that were fitted.
 """
 
 from collections.abc import Mapping
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Any
 
 import numpy as np
 
 from lmer2stan.transpiler import find_family, read_formula
 
-from ..design import Design, RandomBlock, coding
+from ..design import Design, RandomBlock, category_scores, coding
 from ..design.matrices import as_frame
 from ..design.rows import Rows
 from .archive import Document
@@ -47,6 +47,7 @@ def pack_design(design: Design) -> Document:
         "link": design.family.link,
         **{name: getattr(design, name) for name in _BY_ROW},
         "categories": design.categories,
+        "category_scores": design.category_scores,
         "X": design.X.to_numpy(dtype=float),
         "random": [
             {"levels": block.levels, "index": block.index, "Z": block.Z.to_numpy(dtype=float)}
@@ -66,12 +67,23 @@ def pack_design(design: Design) -> Document:
 def unpack_design(stored: Document) -> Design:
     formula = read_formula(stored["formula"], stored["dot"])
     learned: coding.Coding = _unpack_coding(stored["coding"])
+    categories = _unpack_coding(stored["categories"])
+    # Version 0.2.0 saved neither scores nor times: it counted only the levels that had rows.
+    scores = categories and category_scores(categories, stored.get("category_scores")).tolist()
+    codings = tuple(
+        replace(own, times=tuple(range(block["Z"].shape[1])))
+        if formula.random[own.position].structure == "ar1" and own.times is None
+        else own
+        for block, own in zip(stored["random"], learned.random, strict=True)
+    )
+    learned = replace(learned, random=codings)
     blocks = [
         RandomBlock(
             formula.random[own.position],
             tuple(block["levels"]),
             block["index"].astype(np.intp, copy=False),
             as_frame(block["Z"], own.matrix),
+            own.times,
         )
         for block, own in zip(stored["random"], learned.random, strict=True)
     ]
@@ -79,7 +91,8 @@ def unpack_design(stored: Document) -> Design:
         formula=formula,
         family=find_family(stored["family"], stored["link"]),
         **{name: stored[name] for name in _BY_ROW},
-        categories=_unpack_coding(stored["categories"]),
+        categories=categories,
+        category_scores=scores and tuple(scores),
         X=as_frame(stored["X"], learned.fixed),
         random=blocks,
         dropped_columns=tuple(stored["dropped_columns"]),

@@ -131,7 +131,7 @@ TERMS = {
     "cs(z + f | g)": ([ONE, "z", "fb", "fc"], "cs", False),
     "cs(0 + f | g, hom = TRUE)": (LEVELS, "cs", True),
     "ar1(0 + f | g)": (LEVELS, "ar1", True),
-    "ar1(z + f | g, hom = FALSE)": ([ONE, "z", "fb", "fc"], "ar1", False),
+    "ar1(0 + f | g, hom = FALSE)": (LEVELS, "ar1", False),
 }
 
 

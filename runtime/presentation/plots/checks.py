@@ -15,7 +15,6 @@ from ...arrays import Floats, Indices
 from ...design import Design
 from ...design.columns import read_column
 from ...design.values import Numbers, as_factor
-from ...prediction import category_scores
 from ...prediction.predicting import check_choice
 from .canvas import (
     ACCENT,
@@ -59,7 +58,7 @@ def predictive(fit: Fit, by: Names = None) -> Plot:
             if design.categories is None:
                 _histogram(axes, own, edges)
             else:
-                _categories(axes, own, design.categories)
+                _categories(axes, own, design.categories, design.category_scores or ())
             title(axes, plain(label, 38), 10)
             axes.set_xlabel(name)
         grid[0].set_ylim(bottom=0)
@@ -133,9 +132,11 @@ def _histogram(axes: Axes, cases: Cases, edges: Floats) -> None:
         axes.stairs(seen, edges, color=ACCENT, linewidth=1.5)
 
 
-def _categories(axes: Axes, cases: Cases, categories: Sequence[str]) -> None:
+def _categories(
+    axes: Axes, cases: Cases, categories: Sequence[str], scores: Sequence[float]
+) -> None:
     """A bar for each, however their scores are spaced."""
-    edges = np.append(category_scores(categories), np.inf)
+    edges = np.append(scores, np.inf)
     _bars(axes, np.arange(len(categories), dtype=float), *_shares(cases, edges))
     ticks = evenly(len(categories), _MOST_BARS if len(categories) <= _MOST_BARS else 6)
     axes.set_xticks(ticks, [plain(categories[tick], 12) for tick in ticks])

@@ -44,7 +44,7 @@ def replicate(fit: Fit) -> tuple[Cases, Indices | slice]:
     sample = _sample(fit, len(rows))
     eta = sample.predict_draws(kind="link")[:, rows]
     refuse_impossible(design.family, eta, rows)
-    responses = Responses(design.family, sample.posterior.auxiliary, design.categories)
+    responses = Responses(design.family, sample.posterior.auxiliary, design.category_scores)
     replicated = responses.draw(np.random.default_rng([fit.seed, _STREAM]), eta, 1.0, 1.0)
     return Cases(observed[rows], replicated, (design.weights / copies)[rows]), rows
 
