@@ -29,7 +29,8 @@ def to_arviz(
     """InferenceData, or from ArviZ 1.0 a DataTree, with named coordinates.
 
     The posterior holds `beta`, the family's parameters and, for each term, `sd_GROUP`, `cor_GROUP`
-    and, with `effects`, `b_GROUP`. The response is `y`.
+    and, with `effects`, `b_GROUP`. The response is `y`. `sample_stats` has the sampler's own
+    statistics, unless the fit was saved before they were kept.
     """
     arviz = require("arviz", "arviz")
     design = fit.design
@@ -38,6 +39,8 @@ def to_arviz(
     if effects:
         posterior.add_effects()
     groups = {"posterior": posterior.values, "observed_data": {"y": observed_response(design)}}
+    if statistics := fit.diagnostics.sample_stats:
+        groups["sample_stats"] = _sample_stats(statistics, fit.diagnostics.max_treedepth)
     if posterior_predictive:
         replicated = fit.predict_draws(kind="observation")
         groups["posterior_predictive"] = {"y": replicated.reshape(*fit.posterior.shape, -1)}
@@ -55,12 +58,21 @@ def to_arviz(
         formula=design.formula.text,
         seed=fit.seed,
         divergences=fit.diagnostics.divergences,
+        checks=str(fit.diagnostics),
     )
     return data
 
 
+def _sample_stats(statistics: dict[str, Floats], max_treedepth: int | None) -> dict[str, Any]:
+    kinds = {"diverging": bool, "tree_depth": int, "n_steps": int}
+    typed: dict[str, Any] = {
+        name: x.astype(kinds.get(name, float)) for name, x in statistics.items()
+    }
+    return typed | {"reached_max_treedepth": typed["tree_depth"] == max_treedepth}
+
+
 def _log_likelihood(fit: Fit) -> Floats:
-    """Of each row, given the group effects."""
+    """This is each row's, given the group effects."""
     observed, auxiliary = fit.job.problem.observed, fit.posterior.auxiliary
     values, constant = fit.predict_draws(kind="link"), observed.log_constant()
     for draws in chunks(*values.shape):
@@ -112,7 +124,7 @@ class _Variables:
         taken.update(name for s in terms for name in (f"b_{s}", f"{s}_column", f"{s}_pair"))
         for stem, values in whole_effects(fit).items():
             term = terms[stem].term
-            level = term.group_stem + "_level" * (term.group_stem in taken)
+            level = f"{term.group_stem}_level" if term.group_stem in taken else term.group_stem
             column = f"{stem}_column"
             self.coords |= {level: list(terms[stem].levels), column: list(term.columns or ())}
             self.dims[f"b_{stem}"] = [level, column]

@@ -9,11 +9,11 @@ from itertools import groupby
 from typing import TYPE_CHECKING
 
 from lmer2stan.grammar import Error
-from lmer2stan.transpiler import check_writable, replacing
+from lmer2stan.transpiler import replacing
 
 from ..extras import require
-from ..storage import versions
-from .markup import element, estimates, formula_text, overview, sizes, table, verdict
+from .markup import element, estimates, formula_text, overview, table, verdict
+from .paragraph import methods_paragraph
 
 if TYPE_CHECKING:
     from ..results import Fit
@@ -50,20 +50,17 @@ _PLOTS = {
     "prior": "Prior and posterior",
     "trace": "Traces",
 }
-_FORMS = {
-    "integrated": "The group effects were integrated out analytically, and drawn afterwards from "
-    "their exact conditional distribution.",
-    "standardised": "The group effects were handled in the standardised form, an exact "
-    "reformulation that leaves the posterior unchanged.",
-    "direct": "The group effects were sampled in the non-centred parameterisation.",
-}
 
 
 def report(fit: Fit, path: str | os.PathLike[str], plots: bool = True) -> None:
     """Write the summary, diagnostics, equation, priors, plots, methods and program as HTML."""
-    check_writable(path)
     if plots:
         require("matplotlib", "plot")
+    with replacing(path) as partial:
+        partial.write_text(_page(fit, plots), encoding="utf-8", errors="backslashreplace")
+
+
+def _page(fit: Fit, plots: bool) -> str:
     equation = fit.equation()
     sections = {
         "Summary": estimates(fit),
@@ -71,7 +68,7 @@ def report(fit: Fit, path: str | os.PathLike[str], plots: bool = True) -> None:
         "Model": equation.mathml + _folded("As LaTeX", equation),
         "Priors": _priors(fit),
         "Plots": _plots(fit) if plots else "",
-        "Methods": element("p", _methods(fit)),
+        "Methods": element("p", methods_paragraph(fit)),
         "Stan program": element("pre", fit.program.code),
     }
     lines = [
@@ -85,8 +82,7 @@ def report(fit: Fit, path: str | os.PathLike[str], plots: bool = True) -> None:
         *(f"<h2>{k}</h2>\n<section>\n{body}\n</section>" for k, body in sections.items() if body),
         "</body>\n</html>\n",
     ]
-    with replacing(path) as partial:
-        partial.write_text("\n".join(lines), encoding="utf-8", errors="backslashreplace")
+    return "\n".join(lines)
 
 
 def _folded(title: str, text: str) -> str:
@@ -117,37 +113,3 @@ def _plots(fit: Fit) -> str:
         width = round(96 * figure.get_figwidth())
         parts.append(f'<img alt="{escape(figure.get_suptitle())}" width="{width}" src="{source}">')
     return "\n".join(parts)
-
-
-def _methods(fit: Fit) -> str:
-    model, settings, checks = fit.posterior.model, fit.settings, fit.diagnostics
-    family, coding = model.family, fit.design.coding
-    options = {"weights": coding.weights, "an offset": coding.offset}
-    extras = "".join(
-        f", with {name} given by {option.expression or 'an array'}"
-        for name, option in options.items()
-        if option is not None
-    )
-    n_users = sum(quantity.prior is not None for quantity in model.quantities)
-    priors = "partly chosen by us and otherwise lmer2stan's weakly informative defaults"
-    if n_users in (0, len(model.quantities)):
-        priors = "chosen by us" if n_users else "lmer2stan's weakly informative defaults"
-    n_chains, n_draws = fit.posterior.shape
-    warmup = "warm-up" if settings.warmup is None else f"{settings.warmup:,} warm-up iterations"
-    software = ", ".join(f"{name} {version}" for name, version in versions(fit).items())
-    sentences = [
-        f"We fitted the Bayesian {'mixed' if model.terms else 'regression'} model "
-        f"{formula_text(fit)} ({family.name} family, {family.link} link{extras}) to {sizes(fit)}.",
-        "The likelihood was left out, so the draws are from the prior." * model.prior_only,
-        f"The priors, listed above, were {priors}.",
-        f"Stan's No-U-Turn sampler ran {n_chains} chain{'s' * (n_chains > 1)} of {n_draws:,} draws "
-        f"after {warmup}, with seed {settings.seed}.",
-        _FORMS.get(fit.program.form, "") * bool(model.terms),
-        f"Of the {checks.n_draws:,} transitions, {checks.divergences or 'none'} diverged; the "
-        f"largest R-hat was {checks.max_rhat:.3f} and the smallest bulk effective sample size "
-        f"{checks.min_ess:,.0f}.",
-        "The sampling failed its checks, so these results are not reliable." * (not checks.ok),
-        "We report posterior means and central 95% credible intervals.",
-        f"Software: {software}.",
-    ]
-    return " ".join(filter(None, sentences))

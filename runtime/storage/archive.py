@@ -6,21 +6,22 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from lmer2stan.grammar import DataError, Error
-from lmer2stan.transpiler import expand_home, replacing
+from lmer2stan.transpiler import expand_home
 
-FORMAT, VERSION = "lmer2stan fit", 1
+FORMAT, VERSION = "lmer2stan fit", 2
 
 Document = dict[str, Any]
 
 _DOCUMENT = "fit.json"
 _ARRAY = "$array"
-_SAMPLE = 20_000  # numbers
-# What zipfile, numpy and the rebuilding of a fit raise on bytes that are not as we wrote them.
+_SAMPLE = 20_000  # So many numbers of an array show whether it is worth compressing.
+# zipfile, numpy and the rebuilding of a fit raise these on bytes that are not as we wrote them.
 _SIGNS_OF_DAMAGE = (
     zipfile.BadZipFile,
     zlib.error,
@@ -35,7 +36,7 @@ _SIGNS_OF_DAMAGE = (
 )
 
 
-def write_document(path: str | os.PathLike[str], document: Document) -> None:
+def write_document(path: Path, document: Document) -> None:
     arrays: dict[str, np.ndarray] = {}
 
     def set_aside(value: object) -> object:
@@ -46,7 +47,7 @@ def write_document(path: str | os.PathLike[str], document: Document) -> None:
         return {_ARRAY: name}
 
     text = json.dumps({"format": FORMAT, "version": VERSION, **document}, default=set_aside)
-    with replacing(path) as partial, partial.open("wb") as file:
+    with path.open("wb") as file:
         with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
             archive.writestr(_DOCUMENT, text)
             for name, array in arrays.items():

@@ -15,7 +15,7 @@ from .archive import Document
 if TYPE_CHECKING:
     from ..results import Fit
 
-_MOST_DRAWN_EFFECTS = 25_000_000  # numbers; beyond it they are drawn again, from the seed
+_MOST_DRAWN_EFFECTS = 25_000_000  # Beyond so many numbers they are drawn again, from the seed.
 
 
 def pack_draws(fit: Fit) -> Document:

@@ -6,11 +6,12 @@ import os
 from dataclasses import asdict
 from typing import TYPE_CHECKING
 
-from lmer2stan.transpiler import Model, Program, check_writable
+from lmer2stan.transpiler import Model, Program, replacing
 
 from .archive import Document, reading, write_document
 from .designs import pack_design
 from .draws import pack_draws
+from .migration import migrate
 from .provenance import versions
 
 if TYPE_CHECKING:
@@ -19,10 +20,14 @@ if TYPE_CHECKING:
 
 def save(fit: Fit, path: str | os.PathLike[str]) -> None:
     """Write the fit, with the data that it uses, to one file for `lmer2stan.load`."""
-    check_writable(path)
+    with replacing(path) as partial:
+        write_document(partial, _document(fit))
+
+
+def _document(fit: Fit) -> Document:
     model = fit.posterior.model
     options = {"priors": _priors(model), "prior_only": model.prior_only, "form": fit.job.form}
-    document = {
+    return {
         "versions": versions(fit),
         "options": options,
         "settings": asdict(fit.settings),
@@ -31,7 +36,6 @@ def save(fit: Fit, path: str | os.PathLike[str]) -> None:
         "draws": pack_draws(fit),
         "program": _program(fit.program),
     }
-    write_document(path, document)
 
 
 def load(path: str | os.PathLike[str]) -> Fit:
@@ -39,7 +43,7 @@ def load(path: str | os.PathLike[str]) -> Fit:
     from .loaded import unpack_fit  # It needs Fit, which takes `save` from here.
 
     with reading(path) as document:
-        return unpack_fit(document)
+        return unpack_fit(migrate(document))
 
 
 def _priors(model: Model) -> list[tuple[str, str]]:

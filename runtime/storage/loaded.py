@@ -14,6 +14,7 @@ from ..sampling import Diagnostics, Settings
 from .archive import Document
 from .designs import unpack_design
 from .draws import unpack_variables
+from .shapes import check_shapes
 
 T = TypeVar("T")
 
@@ -46,9 +47,10 @@ class LoadedFit(Fit):
 
 
 def unpack_fit(document: Document) -> LoadedFit:
+    check_shapes(document)
     options, draws = document["options"], document["draws"]
     design = unpack_design(document["design"])
-    # Not Problem.of: what a later version refuses to fit must still open.
+    # This avoids Problem.of, because what a later version refuses to fit must still open.
     model = build_model(outline_of(design), dict(options["priors"]), options["prior_only"])
     problem = Problem(design, model)
     return LoadedFit(

@@ -1,13 +1,17 @@
 """The report, the notebook's table, and ArviZ."""
 
+from dataclasses import replace
 from html.parser import HTMLParser
 
 import numpy as np
+import pandas as pd
 import pytest
 from presented import MARKUP, oddly_labelled, short, sleep
 from scipy import stats
 
 import lmer2stan
+from lmer2stan.runtime.presentation.paragraph import methods_paragraph
+from tools import ROOT
 
 
 class Page(HTMLParser):
@@ -38,7 +42,7 @@ def test_the_report_is_whole_and_self_contained(tmp_path):
     assert len(page.links) == 6 and all(link.startswith("data:image/png") for link in page.links)
     assert "math" in page.tags and "url(" not in text and "@import" not in text
     wanted = [fit.program.code, fit.equation(), *fit.priors.values(), *fit.summary().index]
-    wanted += ["seed 1.", f"lmer2stan {lmer2stan.__version__}", "stanli 0.", "passed its checks"]
+    wanted += ["seed 1 ", f"lmer2stan {lmer2stan.__version__}", "stanli 0.", "passed its checks"]
     assert [words for words in wanted if words not in text] == []
 
 
@@ -56,6 +60,41 @@ def test_labels_stay_text_and_a_failure_comes_first(tmp_path):
 def test_other_models_are_reported(name, tmp_path):
     page = reported(short(name), tmp_path)
     assert len(page.links) == (5 if name.startswith("no_") else 6)
+
+
+def test_the_methods_paragraph_says_what_happened():
+    table = pd.read_csv(ROOT / "examples" / "sleepstudy.csv")
+    table.loc[:4, "Days"] = np.nan
+    fit = lmer2stan.fit("Reaction ~ Days + I(2 * Days) + (1 | Subject)", table, warmup=170, seed=1)
+    text = methods_paragraph(fit)
+    assert "Of the 180 rows in the data, we left out 5 for a missing" in text
+    assert "1 column that the others determine: I(2 * Days)" in text
+    assert "4 chains of 1,000 iterations after 170 warm-up iterations" in text
+    assert not any(words in text for words in ("discarded", "We kept", "failed"))
+    checks = replace(fit.diagnostics, thin=3, reruns=("first", "second"), divergences=7)
+    text = methods_paragraph(replace(fit, diagnostics=checks))
+    wanted = ["of 3,000 iterations", "one iteration in 3", "discarded 2 earlier runs"]
+    wanted.append("failed its checks (7 of 12000 transitions diverged)")
+    assert [words for words in wanted if words not in text] == []
+
+
+@pytest.mark.slow
+def test_arviz_sees_the_samplers_statistics_after_a_save_too(tmp_path):
+    import arviz
+
+    fit = sleep()
+    fit.save(tmp_path / "a.fit")
+    data = lmer2stan.load(tmp_path / "a.fit").to_arviz(effects=False)
+    statistics = data.sample_stats
+    assert statistics["diverging"].dtype == bool and statistics["diverging"].shape == (4, 1000)
+    assert (statistics["n_steps"] >= 2 ** statistics["tree_depth"] - 1).all()
+    assert (statistics["energy"] > -statistics["lp"]).all()  # The rest is kinetic energy.
+    np.testing.assert_array_equal(statistics["lp"], fit.diagnostics.sample_stats["lp"])
+    assert np.min(arviz.bfmi(statistics["energy"].to_numpy())) == pytest.approx(
+        fit.diagnostics.min_ebfmi, rel=0.01
+    )
+    old = lmer2stan.load(ROOT / "tests" / "presentation" / "saved" / "format1.fit").to_arviz()
+    assert hasattr(old, "posterior") and not hasattr(old, "sample_stats")
 
 
 def test_the_notebook_shows_the_summary():

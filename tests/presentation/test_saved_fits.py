@@ -37,6 +37,7 @@ def assert_alike(loaded, fit):
     assert repr(loaded) == repr(fit)
     assert loaded.posterior.model == fit.posterior.model
     assert (loaded.settings, loaded.diagnostics) == (fit.settings, fit.diagnostics)
+    np.testing.assert_equal(loaded.diagnostics.sample_stats, fit.diagnostics.sample_stats)
     assert loaded.design.coding == fit.design.coding
     for name in ("code", "form", "data", "priors"):
         assert getattr(loaded.program, name) == getattr(fit.program, name)
@@ -148,6 +149,49 @@ def test_effects_that_an_earlier_version_left_out_are_drawn_as_it_drew_them(tmp_
     same(fit.ranef(intervals=True), lmer2stan.load(FORMAT_1).ranef(intervals=True))
 
 
+def test_the_first_format_keeps_its_verdict_and_tells_of_its_thinning(tmp_path):
+    def after_reruns(document):
+        notice = "Sampled again with a longer warm-up and adapt_delta = {}, because R-hat is 1.020"
+        tunings = ["0.95, keeping one draw in 3", "0.99, keeping one draw in 9"]
+        passed = {"divergences": 0, "max_rhat": 1.001, "min_ess": 900}
+        document["diagnostics"] |= passed | {"reruns": [notice.format(t) for t in tunings]}
+
+    fit = lmer2stan.load(rewritten(FORMAT_1, tmp_path / "old", after_reruns))
+    for checks in (fit.diagnostics, reloaded(fit, tmp_path).diagnostics):
+        assert (checks.ok, checks.thin, checks.adapt_delta) == (True, 9, 0.99)
+        assert (checks.sample_stats, checks.min_tail_ess) == (None, None)
+    assert lmer2stan.load(FORMAT_1).diagnostics.thin == 1
+
+
+def arrays_in(holder):
+    """Yields each array of a document as its holder and its key there."""
+    for key, value in holder.items() if isinstance(holder, dict) else enumerate(holder):
+        if isinstance(value, np.ndarray):
+            yield holder, key
+        elif isinstance(value, dict | list) and key != "program":  # That is only a record.
+            yield from arrays_in(value)
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [lambda x: x[:1], lambda x: x[..., :-1], lambda x: x[..., None], lambda x: x.T],
+    ids=["first row", "shorter", "extra axis", "transposed"],
+)
+def test_any_array_of_the_wrong_shape_is_refused(spoil, tmp_path):
+    table = simulated().head(60).assign(y=lambda d: d["y"].mask(d.index == 3))
+    options = SHORT | {"draws": 10, "weights": "w", "offset": "a"}
+    lmer2stan.fit("y ~ x + (x | subj)", table, **options).save(tmp_path / "a")
+    with reading(tmp_path / "a") as document:
+        places = [(h, k) for h, k in arrays_in(document) if spoil(h[k]).shape != h[k].shape]
+    assert len(places) >= 10
+    for holder, key in places:
+        whole, holder[key] = holder[key], spoil(holder[key])
+        write_document(tmp_path / "b", document)
+        with pytest.raises(lmer2stan.DataError, match="damaged"):
+            lmer2stan.load(tmp_path / "b")
+        holder[key] = whole
+
+
 def test_a_change_of_basis_keeps_the_covariance():
     rng = np.random.default_rng(0)
     factor, (old, new) = np.tril(rng.normal(size=(5, 3, 3))), rng.normal(size=(2, 3, 3))
@@ -215,7 +259,7 @@ def test_damage_is_refused_or_harmless(tmp_path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"version": 2, "draws": {"$array": "elsewhere"}}, "newer lmer2stan.*Upgrade"),
+        ({"version": 3, "draws": {"$array": "elsewhere"}}, "newer lmer2stan.*Upgrade"),
         ({"format": "other"}, "not a saved fit"),
         ({"design": {}}, "damaged"),
     ],
@@ -238,6 +282,6 @@ def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):
 
     (tmp_path / "a.fit").write_text("before")
     monkeypatch.setattr(np.lib.format, "write_array", full_disk)
-    with pytest.raises(OSError, match="No space"):
+    with pytest.raises(lmer2stan.OptionError, match=r"Cannot write .*a\.fit: No space"):
         sleep().save(tmp_path / "a.fit")
     assert [path.read_text() for path in tmp_path.iterdir()] == ["before"]
