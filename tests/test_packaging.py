@@ -11,7 +11,10 @@ import pytest
 
 from tools import ROOT
 
-pytestmark = pytest.mark.slow
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(os.name != "posix", reason="these tests know only POSIX's environments"),
+]
 
 FOLDERS = ["grammar", "transpiler", "runtime"]
 

@@ -1,7 +1,7 @@
 from argparse import ArgumentParser, Namespace
 
 from ..api import design, make_job, transpile
-from .options import add_model_arguments, model_options, read_data
+from .options import add_model_arguments, model_options, read_data, refuse
 from .outputs import print_notes
 
 SUMMARY = "Write the model in multilevel notation, as LaTeX."
@@ -14,6 +14,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
+    refuse(arguments, ("form", "prior_only"), "does not change the equation")
+    if not arguments.with_priors:
+        refuse(arguments, ("prior",), "shows in the equation only with --priors")
     with_priors, data = arguments.with_priors, read_data(arguments)
     options = model_options(arguments)
     if data is None:

@@ -2,6 +2,7 @@ from __future__ import annotations
 
 import math
 from argparse import ArgumentParser, Namespace
+from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +15,7 @@ from .options import (
     add_sampler_arguments,
     model_options,
     read_data,
+    refuse,
     sampler_options,
 )
 from .outputs import as_csv, as_json, as_records, as_text, print_notes
@@ -24,6 +26,11 @@ if TYPE_CHECKING:
     from ..runtime import Fit
 
 SUMMARY = "Fit the model and print its summary."
+
+_FIGURES = (
+    *("divergences", "max_rhat", "min_ess", "min_tail_ess", "treedepth_hits", "min_ebfmi"),
+    *("warmup", "thin", "adapt_delta", "max_treedepth"),
+)
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -36,7 +43,8 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--report", metavar="FILE", help="write an HTML report")
     add = parser.add_argument_group("many fits").add_argument
     add("--by", metavar="COLUMN", action="append", help="fit each subset; may be repeated")
-    add("--details", action="store_true", help="add the columns rows, divergences, seed and notes")
+    comment = "add the columns rows, divergences, seed and notes"
+    add("--details", action="store_true", default=None, help=comment)
     add("--scheduler", metavar="ADDRESS", help="run the fits on this Dask cluster")
 
 
@@ -45,8 +53,7 @@ def run(arguments: Namespace) -> int:
 
 
 def _fit_one(arguments: Namespace) -> bool:
-    if arguments.scheduler or arguments.details:
-        raise OptionError("--scheduler and --details apply only with --by.")
+    refuse(arguments, ("scheduler", "details"), "applies only with --by")
     check_writable(arguments.output, arguments.report, data=arguments.data)
     if arguments.report:
         from ..runtime import require
@@ -54,23 +61,32 @@ def _fit_one(arguments: Namespace) -> bool:
         require("matplotlib", "plot")
     model, sampler = model_options(arguments), sampler_options(arguments)
     result = fit(arguments.formula, read_data(arguments), **model, **sampler)
-    # The files come first, since a reader such as head may end the printing.
-    if arguments.output:
-        result.save(arguments.output)
-    if arguments.report:
-        result.report(arguments.report)
+    # The files come first, since a reader such as head may end the printing. If one cannot be
+    # written, the other results of the fit are still delivered.
+    outcomes = [_write(result.save, arguments.output), _write(result.report, arguments.report)]
     if arguments.format == "text":
         print(result)
     else:
         _print_table(arguments.format, result.summary().reset_index(), _described(result))
         print_notes([*result.program.findings.notes, *str(result.diagnostics).splitlines()])
         _print_drawn_seed(arguments, result.seed)
+    if refusals := [refusal for refusal in outcomes if refusal]:
+        raise OptionError("\n".join(refusals))
     return result.diagnostics.ok
 
 
+def _write(write: Callable[[str], None], path: str | None) -> str | None:
+    """Returns the reason why the file could not be written."""
+    try:
+        if path is not None:
+            write(path)
+    except OptionError as error:
+        return str(error)
+    return None
+
+
 def _fit_subsets(arguments: Namespace) -> bool:
-    if arguments.report:
-        raise OptionError("--report describes one fit, so it cannot be combined with --by.")
+    refuse(arguments, ("report",), "describes one fit, so it cannot be combined with --by")
     model, sampler = model_options(arguments), sampler_options(arguments)
     data = read_data(arguments)
     with _cluster(arguments.scheduler) as executor:
@@ -80,7 +96,7 @@ def _fit_subsets(arguments: Namespace) -> bool:
             by=arguments.by,
             executor=executor,
             output=arguments.output,
-            details=arguments.details,
+            details=bool(arguments.details),
             **model,
             **sampler,
         )
@@ -119,7 +135,7 @@ def _print_drawn_seed(arguments: Namespace, seed: int) -> None:
 
 def _described(result: Fit) -> dict[str, object]:
     diagnostics = result.diagnostics
-    figures = {"max_rhat": diagnostics.max_rhat, "min_ess": diagnostics.min_ess}
+    figures = {name: getattr(diagnostics, name) for name in _FIGURES}
     return {
         "formula": result.design.formula.text,
         "family": result.design.family.name,
@@ -130,7 +146,6 @@ def _described(result: Fit) -> dict[str, object]:
         "notes": result.program.findings.notes,
         "diagnostics": {
             "ok": diagnostics.ok,
-            "divergences": diagnostics.divergences,
             **{name: value if math.isfinite(value) else None for name, value in figures.items()},
             "messages": [*diagnostics.messages, *diagnostics.reruns],
         },

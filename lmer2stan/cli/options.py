@@ -12,7 +12,7 @@ _FILE_OPTIONS = ("sep", "decimal", "encoding", "na", "header", "sheet", "text")
 
 def add_model_arguments(parser: ArgumentParser, needs_data: bool = True) -> None:
     parser.usage = f"%(prog)s FORMULA {'DATA' if needs_data else '[DATA]'} [options]"
-    parser.add_argument("formula", metavar="FORMULA", help="as for lme4: 'y ~ x + (x | g)'")
+    parser.add_argument("formula", metavar="FORMULA", help='as for lme4: "y ~ x + (x | g)"')
     parser.add_argument("data", metavar="DATA", nargs=None if needs_data else "?", help="a table")
     model = parser.add_argument_group("model").add_argument
     model("--family", metavar="NAME", help=", ".join(FAMILY_NAMES))
@@ -20,7 +20,7 @@ def add_model_arguments(parser: ArgumentParser, needs_data: bool = True) -> None
     model("--weights", metavar="COLUMN", help="a column, or an expression")
     model("--offset", metavar="COLUMN", help="a column, or an expression")
     model("--contrast", metavar="COLUMN=CODING", action="append", help="such as f=contr.sum")
-    model("--prior", metavar="NAME=PRIOR", action="append", help="such as 'Days=normal(0,10)'")
+    model("--prior", metavar="NAME=PRIOR", action="append", help='such as "Days=normal(0,10)"')
     model("--prior-only", action="store_true", default=None, help="leave the likelihood out")
     model("--form", metavar="NAME", choices=FORMS, help=", ".join(FORMS))
     file = parser.add_argument_group("reading DATA, where it is ambiguous").add_argument
@@ -42,10 +42,16 @@ def add_sampler_arguments(parser: ArgumentParser) -> None:
     add("--warmup", type=int, metavar="N", help="by default chosen for the program")
     add("--seed", type=int, metavar="N", help="by default drawn, and printed")
     add("--cores", type=int, metavar="N", help="by default all")
-    add("--engine", metavar="NAME", help="stanli (the default) or cmdstan")
-    add("--adapt-delta", type=float, metavar="P", help="by default raised until the checks pass")
-    add("--max-treedepth", type=int, metavar="N")
-    add("--no-progress", dest="progress", action="store_false", default=None)
+    add("--engine", metavar="NAME", help="stanli, the default where it is installed, or cmdstan")
+    add("--adapt-delta", type=float, metavar="P", help="of the first run; reruns may raise it")
+    add("--max-treedepth", type=int, metavar="N", help="10; reruns may raise it")
+    add(
+        "--no-progress",
+        dest="progress",
+        action="store_false",
+        default=None,
+        help="show no bar or reruns",
+    )
 
 
 def model_options(arguments: Namespace) -> ModelOptions:
@@ -65,11 +71,18 @@ def sampler_options(arguments: Namespace) -> SamplerOptions:
 
 def read_data(arguments: Namespace) -> Any:
     if arguments.data is None:
+        refuse(arguments, ("contrast", *_FILE_OPTIONS), "applies only with DATA")
         return None
-    parse_formula(arguments.formula)  # First, since it is quick, and the two may be swapped.
+    parse_formula(arguments.formula)  # This comes first, since the two may have been swapped.
     from ..runtime import read_table
 
     return read_table(arguments.data, **_given(vars(arguments), _FILE_OPTIONS))
+
+
+def refuse(arguments: Namespace, names: tuple[str, ...], reason: str) -> None:
+    """An option that would have no effect is an error."""
+    for name in _given(vars(arguments), names):
+        raise OptionError(f"--{name.replace('_', '-')} {reason}.")
 
 
 def _given(values: dict[str, Any], names: Any) -> Any:

@@ -14,7 +14,7 @@ from ..transpiler import wrapped
 if TYPE_CHECKING:
     import pandas as pd
 
-_STARTS_A_FORMULA = ("=", "+", "-", "@", "\t", "\r")  # in a spreadsheet
+_STARTS_A_FORMULA = ("=", "+", "-", "@", "\t", "\r")  # A spreadsheet would run such a cell.
 
 
 def print_notes(notes: Iterable[str]) -> None:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import struct
 import subprocess
@@ -25,13 +26,49 @@ class Logicals(np.ndarray[Any, Any]):
     """A view of 0, 1 and NaN that R reads as FALSE, TRUE and NA."""
 
 
-def find_rscript() -> str:
-    if (path := shutil.which("Rscript")) is None:
-        raise OptionError(f"There is no Rscript on the PATH. Install R and lme4. {_WITHOUT_R}")
+def find_rscript() -> str | Path:
+    if (path := shutil.which("Rscript") or _installed_on_windows()) is None:
+        raise OptionError(
+            "There is no Rscript on the PATH. Install R and lme4, or add the bin folder of your R "
+            f"to the PATH. {_WITHOUT_R}"
+        )
     return path
 
 
+def _installed_on_windows() -> Path | None:
+    """R's installer does not set the PATH there, so the newest R in its usual places is taken."""
+    found = [
+        path
+        for variable, folder in (("PROGRAMFILES", "R"), ("LOCALAPPDATA", "Programs/R"))
+        if variable in os.environ
+        for path in Path(os.environ[variable], folder).glob("R-*/bin/Rscript.exe")
+    ]
+    return max(found, key=_version, default=None)
+
+
+def _version(rscript: Path) -> list[int]:
+    return [int(number) for number in re.findall(r"\d+", rscript.parents[1].name)]
+
+
 def ask_lme4(request: dict[str, Any]) -> dict[str, Any]:
+    try:
+        answer = _run_script(request)
+    except OSError as error:
+        raise OptionError(
+            f"R could not be run: {error.strerror}. It needs room in the folder for temporary "
+            "files (TMPDIR)."
+        ) from None
+    if "missing" in answer:
+        raise OptionError(
+            f"{find_rscript()} cannot load lme4: {' '.join(answer['missing'].split())}. "
+            f'Run install.packages("lme4") in R. {_WITHOUT_R}'
+        )
+    if "error" in answer:
+        raise DataError(f"lme4 cannot fit this model: {answer['error']}. {NOTHING_TO_COMPARE}")
+    return answer
+
+
+def _run_script(request: dict[str, Any]) -> dict[str, Any]:
     main, *parts = (Path(__file__).with_name(name) for name in _SCRIPTS)
     with tempfile.TemporaryDirectory(prefix="lmer2stan-") as folder:
         asked, answered = Path(folder, "request"), Path(folder, "answer")
@@ -49,13 +86,6 @@ def ask_lme4(request: dict[str, Any]) -> dict[str, Any]:
             said = done.stderr.strip()[-1000:] or "nothing"
             raise OptionError(f"Rscript stopped with status {done.returncode}, saying: {said}")
         answer: dict[str, Any] = json.loads(answered.read_bytes())
-    if "missing" in answer:
-        raise OptionError(
-            f"{find_rscript()} cannot load lme4: {' '.join(answer['missing'].split())}. "
-            f'Run install.packages("lme4") in R. {_WITHOUT_R}'
-        )
-    if "error" in answer:
-        raise DataError(f"lme4 cannot fit this model: {answer['error']}. {NOTHING_TO_COMPARE}")
     return answer
 
 
