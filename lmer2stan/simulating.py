@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Unpack
 
 from .api import ModelOptions, design, family_of, refuse_unknown_options
+from .grammar import OptionError
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -22,16 +23,19 @@ def simulate(
     """A copy of the data with new group effects and a new response drawn, ready for `fit`.
 
     `parameters` gives every parameter a value, under the summary's names. The response's column
-    need not exist. The model options are those of `fit`; priors and form make no difference.
+    need not exist. The model options are family, link, weights, offset and contrasts.
     """
     from .runtime import read_if_path, simulate_response
 
     refuse_unknown_options(model, ModelOptions)
+    for name in model.keys() & {"priors", "form", "prior_only"}:
+        raise OptionError(f"simulate draws from the parameters given, so it has no use for {name}.")
     return simulate_response(
         formula,
         read_if_path(data),
         parameters,
         seed,
         family_of(model),
-        lambda text, table: design(text, table, **model),
+        model,
+        design,
     )

@@ -1,7 +1,8 @@
 """What a marginal mean is a mean of: its scale and units, and for which groups."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,11 +12,14 @@ from ..arrays import Floats, Indices
 from ..design import Design
 from ..design.table import Table
 from .left_side import Growth, Inverse, evaluator_on, invert
-from .responses import Responses, is_impossible, weights_matter
+from .predicting import check_choice
+from .responses import Responses, normal_average, weights_are_precisions
+
+if TYPE_CHECKING:
+    from ..results import Fit
 
 _UNCHANGED = Inverse(())
-_SYMMETRIC = ("gaussian", "student", "lognormal")
-_FINEST_STEP = 0.005
+_GROUPS = {"typical": "typical group", "average": "averaged over groups"}
 
 
 @dataclass(frozen=True)
@@ -23,53 +27,69 @@ class Estimand:
     """A mean is `finish` of the average of `of_cells` over its cells."""
 
     label: str
-    # From the cells' linear predictor and its variance between groups, both (draws, cells).
-    of_cells: Callable[[Floats, Floats], Floats]
+    remarks: tuple[str, ...]  # The first names the scale.
+    # It takes the cells' linear predictor and its variance between groups, both (draws, cells).
+    of_cells: Callable[[Floats, Floats], Floats] = lambda eta, _: eta
     finish: Callable[[Floats], Floats] = _UNCHANGED
+    is_over_groups: bool = False
 
 
-def find_estimand(
-    design: Design, responses: Responses, scale: str, statistic: str | None, is_averaged: bool
-) -> Estimand:
-    family, left = design.family, design.formula.response_name
-    has_median = family.name in _SYMMETRIC and family.link == "identity"
-    if scale == "link":
-        link = "log" if family.name == "lognormal" else family.link
-        label = f"linear predictor ({link})" if link != "identity" else f"mean of {left}"
-        return Estimand(label, lambda eta, _: eta)
+def find_estimand(fit: "Fit", scale: str, groups: str, statistic: str | None) -> Estimand:
+    check_choice("scale", scale, ("response", "link"))
+    check_choice("groups", groups, tuple(_GROUPS))
+    if statistic is not None:
+        check_choice("statistic", statistic, ("mean", "median"))
+    design = fit.design
+    responses = Responses(design.family, fit.posterior.auxiliary, design.category_scores)
+    if scale == "response":
+        found = _of_response(design, responses, statistic)
+    elif statistic == "median":
+        raise OptionError('A median is on the response\'s scale. Leave out scale="link".')
+    else:
+        link, left = responses.predictor_scale, design.formula.response_name
+        label = f"mean of {left}" if link == "identity" else f"linear predictor ({link})"
+        found = Estimand(label, ("On the link scale",))
+    if not design.random:
+        return found
+    label = f"{found.label}, {_GROUPS[groups]}"
+    return replace(found, label=label, is_over_groups=groups == "average")
 
-    name, inverse = _users_units(design, has_median)
-    has_mean = inverse.growth is Growth.LINEAR or (
-        inverse.growth is Growth.SMOOTH and family.name == "gaussian"
-    )
+
+def _of_response(design: Design, responses: Responses, statistic: str | None) -> Estimand:
+    family = design.family
+    name, inverse = _users_units(design, responses.has_median)
+    is_linear = inverse.growth is Growth.LINEAR
+    has_mean = is_linear or (inverse.growth is Growth.SMOOTH and responses.is_normal)
     if statistic == "mean" and not has_mean:
         raise OptionError(
-            f"A {family.name} model of {left} gives no mean of {name}, which need not be finite. "
-            'Use statistic="median".'
+            f"A {family.name} model of {design.formula.response_name} gives no mean of {name}, "
+            'which need not be finite. Use statistic="median".'
         )
     if statistic == "median" or not has_mean:
-        if not has_median:
+        if not responses.has_median:
             raise OptionError(
-                "Medians need the identity link and the gaussian, student or lognormal family."
+                f"There is no median for the {family.name} family with the {family.link} link. "
+                'Use statistic="mean".'
             )
-        unlogged = np.exp if family.name == "lognormal" else _UNCHANGED
-        return Estimand(f"median of {name}", lambda eta, _: eta, lambda x: inverse(unlogged(x)))
-
-    if is_averaged and family.link == "inverse":
-        raise OptionError(
-            "Under the inverse link the average over groups is not finite. "
-            'Use groups="typical", or fit with the log link.'
+        remark = "Computed on the link scale and carried back to the response scale"
+        return Estimand(
+            f"median of {name}", (remark,), finish=lambda eta: inverse(responses.median(eta))
         )
-    weight = design.weights.mean() if design.weights is not None and weights_matter(family) else 1.0
+
+    weight, remarks = 1.0, ["On the response scale"]
+    uses_spread = responses.has_spread_in_mean or not is_linear
+    if design.weights is not None and weights_are_precisions(family) and uses_spread:
+        weight = float(design.weights.mean())
+        remarks.append(f"for an observation of weight {weight:.6g}")
 
     def of_cells(eta: Floats, variance: Floats) -> Floats:
-        if inverse.growth is Growth.LINEAR:
-            return inverse(_average_mean(responses, eta, variance, weight))
-        sd = np.sqrt(variance + responses.auxiliary["sigma"] ** 2 / weight)
-        return _normal_average(inverse, eta, sd, step=0.4, reach=16)
+        if is_linear:
+            return inverse(responses.mean_over_groups(eta, variance, weight))
+        sd = np.sqrt(variance + responses.variance(0)[:, None] / weight)
+        return normal_average(inverse, eta, sd, step=0.4, reach=16)
 
     what = {"successes": "probability", "ordinal": "mean score"}.get(family.support, "mean")
-    return Estimand(f"{what} of {name}", of_cells)
+    return Estimand(f"{what} of {name}", tuple(remarks), of_cells)
 
 
 def _users_units(design: Design, has_median: bool) -> tuple[str, Inverse]:
@@ -86,31 +106,3 @@ def _users_units(design: Design, has_median: bool) -> tuple[str, Inverse]:
             if np.allclose(back, original, rtol=1e-6, atol=1e-6 * np.abs(original).mean()):
                 return columns[0], inverse
     return "success" if design.formula.has_trials else left.plain_name, _UNCHANGED
-
-
-def _average_mean(responses: Responses, eta: Floats, variance: Floats, weight: float) -> Floats:
-    family = responses.family
-    if family.link == "log" or family.name == "lognormal":
-        eta = eta + variance / 2
-    if is_impossible(family, eta).any():
-        raise OptionError(
-            f"At these values of the predictors the {family.link} link gives a mean that the "
-            f'{family.name} family cannot have. Choose others with at=, or use scale="link".'
-        )
-    if family.link in ("logit", "probit", "cloglog") and variance.any():
-        sd = np.sqrt(variance)
-        step = np.clip(0.6 / sd.max(), _FINEST_STEP, 0.6)
-        return _normal_average(responses.mean, eta, sd, step, reach=7)
-    mean = responses.mean(eta, weight)
-    return mean + variance if family.link == "sqrt" else mean
-
-
-def _normal_average(
-    function: Callable[[Floats], Floats], centre: Floats, sd: Floats, step: float, reach: float
-) -> Floats:
-    """By the trapezoid rule, whose error on smooth functions falls exponentially with 1 / step."""
-    nodes = step * np.arange(-(reach // step), reach // step + 1)
-    densities, total = np.exp(-(nodes**2) / 2), np.zeros_like(centre)
-    for node, weight in zip(nodes, densities / densities.sum(), strict=True):
-        total += weight * function(centre + node * sd)
-    return total

@@ -25,6 +25,8 @@ class GivenValues:
         if not isinstance(parameters, Mapping | pd.Series):
             raise OptionError("parameters must map names to numbers: {'Days': 10, 'sigma': 25}.")
         self._values = {str(name): _number(name, value) for name, value in parameters.items()}
+        if len(self._values) < len(parameters):
+            raise OptionError("parameters gives a name more than once. Give each one value.")
         quantities = model.quantities[len(model.thresholds) :]
         needed = dict.fromkeys(quantity.name for quantity in quantities)
         others = [name for name in self._values if name not in needed]

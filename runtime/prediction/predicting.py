@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from numbers import Integral
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -10,15 +10,16 @@ import pandas as pd
 from lmer2stan.grammar import DataError, OptionError, suggest
 
 from ..arrays import Floats, Indices
-from ..design import ByRow, Design
+from ..design import ByRow, Design, Replay
 from ..design.labels import listed, row_name
 from ..design.table import Table
 from ..intervals import ESTIMATES, summarise, tail_probability
 from ..tables import read_if_path
 from ..threads import map_in_threads, one_blas_thread
+from .covariates import as_list
 from .estimable import is_inestimable
 from .predictor import coded_rows, predictor_by_rows
-from .responses import Responses, refuse_impossible, weights_matter
+from .responses import Responses, refuse_impossible, weights_are_precisions
 
 if TYPE_CHECKING:
     from ..results import Fit
@@ -38,6 +39,7 @@ def predict(
     groups: Groups = True,
     prob: float = 0.95,
     *,
+    new_groups: bool = False,
     weights: ByRow = None,
     offset: ByRow = None,
 ) -> pd.DataFrame:
@@ -46,10 +48,11 @@ def predict(
     `kind` is "link", "mean" (for the binomial, a probability), "observation" (for the binomial,
     successes), or "category": the probability of each of a cumulative model's categories.
     `groups=False` sets the group effects to zero, and a list of names keeps only those.
+    `new_groups=True` draws effects for levels that the fit has not seen, which are else refused.
     `weights` and `offset` stand in, on new data, for the model's options of those names.
     """
     tail_probability(prob)
-    prediction = _Prediction(fit, newdata, kind, groups, weights, offset)
+    prediction = _Prediction(fit, newdata, kind, groups, new_groups, weights, offset)
     table = {name: np.empty(prediction.shape) for name in ESTIMATES}
     parts, cores = prediction.chunks(slice(None)), fit.settings.cores
     for positions, found in map_in_threads(lambda values: summarise(values, prob), parts, cores):
@@ -71,6 +74,7 @@ def predict_draws(
     kind: str = "mean",
     groups: Groups = True,
     *,
+    new_groups: bool = False,
     draws: int | None = None,
     weights: ByRow = None,
     offset: ByRow = None,
@@ -83,7 +87,7 @@ def predict_draws(
     count = n_all if draws is None else draws
     if isinstance(count, bool) or not isinstance(count, Integral) or not 1 <= count <= n_all:
         raise OptionError(f"draws must be a whole number from 1 to {n_all}, not {draws!r}.")
-    prediction = _Prediction(fit, newdata, kind, groups, weights, offset)
+    prediction = _Prediction(fit, newdata, kind, groups, new_groups, weights, offset)
     if (needed := 8 * count * np.prod(prediction.shape)) > _MOST_BYTES:
         raise OptionError(
             f"{count:,} draws of {len(prediction.index):,} rows would take {needed / 2**30:.1f} "
@@ -107,22 +111,34 @@ def check_choice(option: str, given: object, known: Sequence[str]) -> None:
 
 class _Prediction:
     def __init__(
-        self, fit: "Fit", newdata: object, kind: str, groups: Groups, weights: ByRow, offset: ByRow
+        self,
+        fit: "Fit",
+        newdata: object,
+        kind: str,
+        groups: Groups,
+        new_groups: bool,
+        weights: ByRow,
+        offset: ByRow,
     ) -> None:
         design = fit.design
         check_choice("kind", kind, _KINDS)
         if kind == "category" and design.categories is None:
             raise OptionError('Only the cumulative family has categories. Use kind="mean".')
         if newdata is None:
-            if weights is not None or offset is not None:
-                raise OptionError("weights and offset belong to new data. Give those too.")
+            if weights is not None or offset is not None or new_groups:
+                raise OptionError("weights, offset and new_groups belong to new data. Give those.")
             self.index: pd.Index = design.row_labels
         else:
             newdata = read_if_path(newdata)
             self.index = Table(newdata).index
         self._fit, self._kind = fit, kind
+        weights, offset = (
+            by_label("weights", weights, self.index),
+            by_label("offset", offset, self.index),
+        )
         self._rows = coded_rows(design, newdata, _group_names(design, groups), weights, offset)
-        self._refuse_unknown_sizes()
+        _check_levels(self._rows, new_groups)
+        self._check_weights(weights is not None)
         if newdata is not None and design.dropped_columns:
             _refuse_inestimable(design, newdata)
         per_row = [len(design.categories or ())] if kind == "category" else []
@@ -148,17 +164,28 @@ class _Prediction:
             else:
                 yield positions, responses.draw(rng, eta, weights, trials)
 
-    def _refuse_unknown_sizes(self) -> None:
-        design, rows = self._fit.design, self._rows
+    def _check_weights(self, are_given: bool) -> None:
+        """Weights must be there if the result depends on them, and not be given if it does not."""
+        design, rows, is_observation = self._fit.design, self._rows, self._kind == "observation"
         family, option = design.family, design.coding.weights
         source = "" if option is None else f" ({option.expression or 'an array in the fit'})"
-        if self._kind == "observation" and family.support == "successes" and rows.trials is None:
-            raise DataError(
-                f"An observation of {design.formula.response_name} needs its number of trials"
-                f'{source}, which the new data lack in some rows. Add them, or use kind="mean".'
-            )
-        has_spread_in_mean = self._kind == "mean" and family.name == "lognormal"
-        if not (weights_matter(family) and (self._kind == "observation" or has_spread_in_mean)):
+        if is_observation and family.support == "successes":
+            if rows.trials is None:
+                remedy = "Add the columns" if option is None else "Add them, or pass weights="
+                raise DataError(
+                    f"An observation of {design.formula.response_name} needs its number of trials"
+                    f'{source}, which the new data lack in some rows. {remedy}. kind="mean" gives '
+                    "the probability without them."
+                )
+            return
+        uses_spread = self._kind == "mean" and Responses(family, {}).has_spread_in_mean
+        if not (weights_are_precisions(family) and (is_observation or uses_spread)):
+            if are_given:
+                raise OptionError(
+                    f'weights would change nothing: kind="{self._kind}" of the {family.name} '
+                    "family does not depend on them. For a weighted average of the rows, weight "
+                    "the columns of predict_draws()."
+                )
             return
         if option is not None and rows.weights is None:
             raise DataError(
@@ -170,13 +197,39 @@ class _Prediction:
             raise DataError(f"The weight is 0 in {where}, which means an infinite variance.")
 
 
+def by_label(option: str, given: Any, rows: pd.Index) -> Any:
+    """A Series is put in the order of the rows by its labels, and never taken by position."""
+    if not isinstance(given, pd.Series) or given.index.equals(rows):
+        return given
+    if not (given.index.is_unique and rows.is_unique and rows.isin(given.index).all()):
+        raise DataError(
+            f"The index of the Series given as {option} does not match the data's rows one by one. "
+            "Give it the data's index, or pass its to_numpy() to go by position."
+        )
+    return given.reindex(rows)
+
+
+def _check_levels(rows: Replay, new_groups: bool) -> None:
+    if not isinstance(new_groups, bool | np.bool_):
+        raise OptionError(f"new_groups is True or False, not {new_groups!r}.")
+    if new_groups and not rows.random:
+        raise OptionError("new_groups=True would change nothing: no group effects are used here.")
+    for block in rows.random:
+        if block.new_levels and not new_groups:
+            first = int((block.index >= len(block.levels)).argmax())
+            label = block.new_levels[block.index[first] - len(block.levels)]
+            raise DataError(
+                f"{block.group} is {label!r} in {row_name(first)} of the new data, a level that "
+                "the fit has not seen. If it is a new group and no mistake, pass new_groups=True "
+                "to draw its effects from the population."
+            )
+
+
 def _group_names(design: Design, groups: Groups) -> list[str]:
     known = list(dict.fromkeys(block.group for block in design.random))
     if isinstance(groups, bool | np.bool_):
         return known if groups else []
-    names = (
-        list(groups) if isinstance(groups, Iterable) and not isinstance(groups, str) else [groups]
-    )
+    names = as_list(groups)
     for name in names:
         check_choice("groups is True, False or names of groups. It", name, known)
     return [str(name) for name in names]

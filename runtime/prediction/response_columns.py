@@ -53,7 +53,8 @@ class ResponseColumns:
                 )
 
     def _hint_on_trials(self) -> str:
-        return " Give the trials as a column n, and write cbind(k, n - k)." * (len(self._parts) > 1)
+        hint = " Give the trials as a column n, and write cbind(k, n - k)."
+        return hint if len(self._parts) > 1 else ""
 
     def stand_in(self) -> tuple[str, pd.DataFrame]:
         """A formula and data with the same design, and a response that the family accepts."""

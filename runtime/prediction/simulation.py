@@ -13,9 +13,10 @@ from lmer2stan.transpiler import Family, build_model
 from ..design import Design, category_scores
 from ..problem import outline_of
 from .given_values import GivenValues
+from .predicting import by_label
 from .predictor import linear_predictor
 from .response_columns import ResponseColumns
-from .responses import Responses, refuse_impossible
+from .responses import Responses, refuse_impossible, weights_are_precisions
 
 _STREAM = 1_000_039  # so that a simulation and its fit can be given the same seed
 
@@ -26,13 +27,21 @@ def simulate_response(
     parameters: "Mapping[str, float] | pd.Series[Any]",
     seed: int | None,
     family: Family,
-    build_design: Callable[[str, pd.DataFrame], Design],
+    options: Mapping[str, Any],
+    build_design: Callable[..., Design],
 ) -> pd.DataFrame:
     if seed is not None and (not isinstance(seed, Integral) or seed < 0):
         raise OptionError(f"seed must be a whole number from 0 up, not {seed!r}.")
     rng = np.random.default_rng(None if seed is None else [seed, _STREAM])
     columns = ResponseColumns(formula, data, family)
-    design = build_design(*columns.stand_in())
+    text, table = columns.stand_in()
+    aligned = {name: by_label(name, value, table.index) for name, value in options.items()}
+    design = build_design(text, table, **aligned)
+    if design.weights is not None and not weights_are_precisions(family):
+        raise OptionError(
+            f"In the {family.name} family a weight counts cases, and each case needs its own "
+            "response. Give each case a row, by repeating the rows, and leave out weights."
+        )
     # Problem.of would judge the response, which so far is only a stand-in.
     model = build_model(outline_of(design), None, False)
     given = GivenValues(model, parameters)

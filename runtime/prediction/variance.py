@@ -1,6 +1,7 @@
 """Fit.icc and Fit.r2: shares of the variance on the scale of the linear predictor.
 
-The definitions are those of Nakagawa, Johnson and Schielzeth (2017).
+The definitions are those of Nakagawa, Johnson and Schielzeth (2017). A row counts as often as
+it has trials or cases, so summing or counting the rows changes nothing.
 """
 
 from collections.abc import Mapping
@@ -14,19 +15,19 @@ from lmer2stan.grammar import OptionError
 from ..arrays import Floats
 from ..intervals import summarise
 from ..orthogonal import mean_square_factor
+from ..threads import one_blas_thread
 from .predictor import covariance_factor
+from .responses import Responses, cases_by_row, weights_are_precisions
 
 if TYPE_CHECKING:
     from ..results import Fit
-
-_LATENT_VARIANCES = {"logit": np.pi**2 / 3, "probit": 1.0, "cloglog": np.pi**2 / 6}
 
 
 def icc(fit: "Fit", prob: float = 0.95) -> pd.DataFrame:
     """Each grouping factor's share of the variance that the fixed effects leave.
 
     With several factors, a last row `(all)` gives their sum. With random slopes, a factor's
-    variance is its average over the fitted rows.
+    variance is its average over the observations.
     """
     between = _between_groups(fit)
     if not between:
@@ -36,12 +37,14 @@ def icc(fit: "Fit", prob: float = 0.95) -> pd.DataFrame:
     return _shares(between, explained + _residual(fit), "group", prob)
 
 
+@one_blas_thread()
 def r2(fit: "Fit", prob: float = 0.95) -> pd.DataFrame:
     """The share of the variance due to the fixed effects (marginal), and with the groups too."""
     X, beta = fit.design.X.to_numpy(dtype=float), fit.posterior.beta
+    cases = cases_by_row(fit.design)
     # Below its first row, the factor of [1, X] is that of the centred X.
-    centred = mean_square_factor(np.column_stack([np.ones(len(X)), X]))[1:, 1:]
-    fixed = ((beta @ centred.T) ** 2).sum(axis=1) * len(X) / max(len(X) - 1, 1)
+    whole = mean_square_factor(_weighted_rows(np.column_stack([np.ones(len(X)), X]), cases))
+    fixed = ((beta @ whole[1:, 1:].T) ** 2).sum(axis=1) / (1 - 1 / max(cases.sum(), 2))
     both = fixed + sum(_between_groups(fit).values())
     return _shares({"marginal": fixed, "conditional": both}, both + _residual(fit), "r2", prob)
 
@@ -54,48 +57,24 @@ def _shares(parts: Mapping[str, Floats], total: Floats, name: str, prob: float) 
 def _between_groups(fit: "Fit") -> dict[str, Floats]:
     variances: dict[str, Floats] = {}
     for data in fit.job.problem.terms.values():
-        own = ((mean_square_factor(data.Z) @ covariance_factor(fit, data)) ** 2).sum(axis=(1, 2))
+        typical = mean_square_factor(_weighted_rows(data.Z, cases_by_row(fit.design)))
+        own = ((typical @ covariance_factor(fit, data)) ** 2).sum(axis=(1, 2))
         variances[data.term.source.group] = own + variances.get(data.term.source.group, 0)
     return variances
 
 
-def _residual(fit: "Fit") -> Floats | float:
+def _weighted_rows(matrix: Floats, cases: Floats) -> Floats:
+    """The mean square of these rows is that of the matrix with each row repeated for its cases."""
+    return np.asarray(matrix * np.sqrt(cases / cases.mean())[:, None])
+
+
+def _residual(fit: "Fit") -> Floats:
     """The variance of one observation, carried to the link's scale at the response's mean."""
-    design = fit.design
-    link = design.family.link
-    if link in _LATENT_VARIANCES:
-        return _LATENT_VARIANCES[link]
-    total = len(design.response) if design.trials is None else design.trials.sum()
-    mean = float(design.response.sum() / total)
-    if design.weights is not None:
-        mean = float(np.average(design.response, weights=design.weights))
-    variance = _observation_variance(fit, mean)
-    if link == "identity":
-        return variance
-    if mean == 0:
-        raise OptionError(f"The response's mean is 0, where the {link} link has no variance.")
-    if link == "log":
-        return np.log1p(variance / mean**2)
-    return variance / (4 * mean if link == "sqrt" else mean**4)
-
-
-def _observation_variance(fit: "Fit", mean: float) -> Floats | float:
-    given = {name: values[:, 0] for name, values in fit.posterior.auxiliary.items()}
-    weights = fit.design.weights
-    dispersion = 1.0 if weights is None else float(np.mean(1 / weights))
-    match fit.design.family.name:
-        case "gaussian" | "lognormal":
-            return dispersion * given["sigma"] ** 2
-        case "student":
-            with np.errstate(divide="ignore"):  # Up to nu = 2 the variance is infinite.
-                inflation = given["nu"] / np.maximum(given["nu"] - 2, 0)
-            return dispersion * given["sigma"] ** 2 * inflation
-        case "poisson":
-            return mean
-        case "negative_binomial":
-            return mean + mean**2 / given["shape"]
-        case "gamma":
-            return dispersion * mean**2 / given["shape"]
-        case "inverse_gaussian":
-            return dispersion * mean**3 / given["shape"]
-    return mean * (1 - mean)
+    design, weights = fit.design, fit.design.weights
+    mean = np.average(design.response, weights=weights)
+    mean = mean if design.trials is None else mean / design.trials.mean()
+    dispersion = 1.0
+    if weights is not None and weights_are_precisions(design.family):
+        dispersion = float(np.mean(1 / weights))
+    responses = Responses(design.family, fit.posterior.auxiliary, design.category_scores)
+    return responses.variance_on_link(float(mean), dispersion)

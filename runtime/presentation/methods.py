@@ -33,7 +33,7 @@ def plot(fit: Fit, kind: str = "coefficients", *arguments: Any, **options: Any) 
     "coefficients"  parameters, prob
     "caterpillar"   group, prob
     "trace"         parameters
-    "predictive"    by
+    "predictive"    by, successes
     "prior"         parameters
     "conditional"   x, and the options of `means`: by, at, scale, groups, statistic, prob
     """

@@ -141,8 +141,50 @@ def test_a_column_that_codes_an_interaction_follows_its_factors():
     fit = short_fit("y ~ ab + a + b", DATA.assign(ab=DATA.a * DATA.b))
     assert_summarises(fit.contrasts("a", by="b"), 2 * columns(fit, "a - ab", "a + ab"))
     assert_summarises(fit.contrasts("a", at={"b": 1.0}), 2 * columns(fit, "a + ab"))
-    with pytest.raises(lmer2stan.OptionError, match="ab is fixed by a, b"):
-        fit.means(["a", "b"], at={"a": 0.5})
+    assert_summarises(fit.contrasts("b", at={"a": 0.5}), columns(fit, "2 * b + ab"))
+    assert "ab follows a * b" in str(fit.means(["a", "b"]))
+
+
+def test_only_products_follow():
+    x, a, b, z = DATA.x + 9, DATA.a, DATA.b, DATA.z
+    data = DATA.assign(x=x, ax=a * x, xx=(x * x / 7).round(5), ab=a * b, abz=a * b * z)
+    fit = short_fit(
+        "y ~ ax + a + b + x + xx + z + ab + abz + near", data.assign(near=a * z + DATA.w / 20)
+    )
+    found = fit.contrasts("a", at={"b": 1})
+    assert_summarises(found, 2 * columns(fit, f"a + ab + {x.mean()} * ax + {z.mean()} * abz"))
+    found = fit.contrasts("x", at={"x": [8, 10], "a": -1})
+    assert_summarises(found, columns(fit, "2 * x - 2 * ax + 36 / 7 * xx"))
+
+
+def test_a_code_in_the_random_slopes_goes_with_its_factor():
+    data = DATA.assign(side=np.where(DATA.a > 0, "right", "left"))
+    fit = short_fit("log(rt) ~ side + (a | subj)", data)
+    spread = columns(fit, "sigma^2") + between(fit, "subj", np.array([-1, 1]), "a")
+    expected = np.exp(line(fit, np.array([0, 1]), "sideright") + spread / 2)
+    assert_summarises(fit.means("side", groups="average"), expected)
+
+
+def test_a_difference_that_the_model_rules_out_is_exactly_zero():
+    fit = short_fit("y ~ f + a * year + (0 + b | subj)", DATA.assign(year=2000 + DATA.x))
+    for table in (
+        fit.contrasts(["a", "f"], method={"none": [1, -1, 0, -1, 1, 0]}),
+        fit.contrasts("year", at={"year": [1999.9, 2000, 2000.1]}, method={"bend": [1, -2, 1]}),
+        fit.contrasts("b"),
+    ):
+        assert not table[["mean", "sd", "lower", "upper", "p_positive"]].to_numpy().any()
+        assert "exactly 0" in str(table)
+    tiny = fit.contrasts("year", at={"year": [2000, 2000 + 2**-20]})
+    assert_summarises(tiny[["mean", "sd", "lower", "upper"]] * 2**10, columns(fit, "year") / 2**10)
+
+
+def test_weights_of_a_contrast_go_by_their_labels():
+    fit = fitted("repeated_rows")
+    found = fit.contrasts("a", at={"f": "hi"}, method={"d": pd.Series({1: 1, -1: -1})})
+    assert_summarises(found, columns(fit, "2 * a"))
+    index = pd.MultiIndex.from_product([["lo", "mid", "hi"], [1, -1]], names=["f", "a"])
+    weights = pd.Series([1, -1, 0, 0, -1, 1], index)
+    assert_summarises(fit.contrasts(["a", "f"], method={"d": weights}), columns(fit, "2 * `a:flo`"))
 
 
 def test_an_empty_cell_has_no_mean():
@@ -178,6 +220,9 @@ def test_column_types_and_an_offset_given_as_an_array():
         ("f", {"scale": "ms"}, "scale cannot be"),
         ("f", {"groups": True}, "'typical', 'average'"),
         ("f", {"method": {"mine": [1, -1]}}, "needs 3 weights, for hi, lo, mid"),
+        ("f", {"method": {"mine": pd.Series([1, -1, 0])}}, "labelled 0, 1, 2"),
+        ("f", {"method": {"mine": pd.Series({"hi": 1, "low": -1, "mid": 0})}}, "labelled hi, low"),
+        ("f", {"scale": "link", "statistic": "median"}, "Leave out scale"),
         ([], {}, "Name the predictor"),
     ],
 )
@@ -231,6 +276,28 @@ COUNT, RT = (np.average(DATA[name], weights=DATA.w) for name in ("count", "rt"))
 def test_residual_variances(name, residual):
     fit, variance = fitted(name), "`sd_(Intercept)|subj`^2"
     assert_summarises(fit.icc(), pooled(fit, f"{variance} / ({variance} + {residual})"))
+
+
+@slow
+@pytest.mark.parametrize(
+    ("family", "link", "left"),
+    [
+        ("binomial", "logit", "cbind(k, n - k)"),
+        ("binomial", "logit", "hit"),
+        ("poisson", "log", "hit"),
+    ],
+)
+def test_summing_or_counting_the_rows_changes_no_share(family, link, left):
+    single = DATA.assign(rare=(DATA.x > 1) * 1)[["subj", "rare", "hit"]]
+    summed = single.groupby(["subj", "rare"]).hit.agg(k="sum", n="size").reset_index()
+    counted, right = single.value_counts().rename("n").reset_index(), "~ rare + (1 | subj)"
+    table, weights = (counted, "n") if left == "hit" else (summed, None)
+    fit = short_fit(f"{left} {right} + (0 + rare | subj)", table, family=family, weights=weights)
+    fixed = columns(fit, "rare^2") * single.rare.var()
+    groups = columns(fit, f"`sd_(Intercept)|subj`^2 + `sd_rare|subj`^2 * {single.rare.mean()}")
+    noise = np.pi**2 / 3 if link == "logit" else np.log1p(1 / single.hit.mean())
+    assert_summarises(fit.icc(), groups / (groups + noise))
+    assert_summarises(fit.r2(), np.hstack([fixed, fixed + groups]) / (fixed + groups + noise))
 
 
 def test_without_groups():

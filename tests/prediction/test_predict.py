@@ -136,9 +136,10 @@ def test_a_subset_is_predicted_as_in_the_sample(formula):
 def test_unseen_groups_share_within_and_are_independent_between():
     fit = fitted("shared_matrix")
     new = pd.DataFrame({"a": 1, "b": -1, "subj": [900, 901, 900, *range(1000, 1400)]})
-    effects = fit.predict_draws(new) - fit.predict_draws(new, groups=False)
+    effects = fit.predict_draws(new, new_groups=True) - fit.predict_draws(new, groups=False)
     np.testing.assert_allclose(effects[:, 0], effects[:, 2], atol=1e-12)
-    np.testing.assert_allclose(fit.predict_draws(new.iloc[[1]]), fit.predict_draws(new)[:, [1]])
+    alone, among = (fit.predict_draws(rows, new_groups=True) for rows in (new.iloc[[1]], new))
+    np.testing.assert_allclose(alone, among[:, [1]])
 
     z, variance = {"(Intercept)": 1, "a": 1, "b": -1, "a:b": -1}, 0
     spread = {name: z[name] * pooled(fit, f"sd_{name}|subj") for name in z}
@@ -160,7 +161,7 @@ def test_split_terms_give_one_table():
     np.testing.assert_allclose(fit.coef()["subj"].loc["4"], [lines[0], lines[1] - lines[0]])
     # The two terms of an unseen group are independent too.
     new = {"subj": np.repeat(np.arange(100, 300), 2), "x": [0, 1] * 200}
-    effects = fit.predict_draws(new) - fit.predict_draws(new, groups=False)
+    effects = fit.predict_draws(new, new_groups=True) - fit.predict_draws(new, groups=False)
     agree = effects[:, ::2] * (effects[:, 1::2] - effects[:, ::2]) > 0
     assert abs(agree.mean() - 0.5) < 4.5 * 0.5 / agree.size**0.5
 
@@ -176,8 +177,16 @@ def test_groups_can_be_left_out_with_their_columns():
 
 def test_calls_repeat_and_draws_thin():
     fit, new = fitted("scalar"), {"x": [0, 1], "pupil": [1, 999]}
-    assert fit.predict(new, "observation").equals(fit.predict(new, "observation"))
-    np.testing.assert_allclose(fit.predict_draws(new, draws=20), fit.predict_draws(new)[::10])
+    first, second = (fit.predict(new, "observation", new_groups=True) for _ in range(2))
+    assert first.equals(second)
+    few, every = (fit.predict_draws(new, draws=count, new_groups=True) for count in (20, None))
+    np.testing.assert_allclose(few, every[::10])
+
+
+def test_a_series_goes_by_its_labels():
+    fit, new = fitted("scalar"), pd.DataFrame({"x": 0, "pupil": 1}, ["p", "q"])
+    shifted = fit.predict_draws(new, offset=pd.Series({"r": 9, "q": 2, "p": 1}))
+    np.testing.assert_allclose(shifted, fit.predict_draws(new) + np.array([1, 2]))
 
 
 def test_threads_change_no_number(monkeypatch):
@@ -212,6 +221,12 @@ ROW = {"x": [0], "z": [0], "a": [1], "f": ["lo"], "subj": [1], "item": [1]}
         ("slope_alone", ROW, {"kind": "observation"}, r"weights \(w\)"),
         ("slope_alone", ROW | {"w": [0]}, {"kind": "observation"}, "weight is 0 in row 1"),
         ("slope_alone", None, {"offset": "x"}, "belong to new data"),
+        ("slope_alone", None, {"new_groups": True}, "belong to new data"),
+        ("slope_alone", ROW, {"weights": [2]}, "would change nothing"),
+        ("slope_alone", ROW, {"offset": pd.Series([1.0], [7])}, "does not match"),
+        ("repeated_rows", ROW | {"item": [99]}, {}, "item is '99' in row 1.*new_groups=True"),
+        ("repeated_rows", ROW, {"new_groups": "no"}, "True or False"),
+        ("repeated_rows", ROW, {"new_groups": True, "groups": False}, "would change nothing"),
         ("repeated_rows", ROW | {"f": ["top"]}, {}, "f is 'top' in row 1"),
         ("repeated_rows", ROW, {"kind": "response"}, "kind cannot be 'response'"),
         ("repeated_rows", ROW, {"kind": "category"}, "cumulative"),
@@ -219,6 +234,7 @@ ROW = {"x": [0], "z": [0], "a": [1], "f": ["lo"], "subj": [1], "item": [1]}
         ("repeated_rows", ROW, {"groups": None}, "True, False or names"),
         ("repeated_rows", ROW, {"prob": 95}, "between 0 and 1"),
         pytest.param("cloglog", {"x": [0], "subj": [1]}, {}, "no column 'z'", marks=slow),
+        pytest.param("cloglog", ROW, {"weights": [9]}, "would change nothing", marks=slow),
         pytest.param("cloglog", ROW, {"kind": "observation"}, "trials", marks=slow),
         pytest.param("poisson_sqrt", ROW | {"x": [-99]}, {}, "row 1 .* sqrt link", marks=slow),
     ],

@@ -89,6 +89,46 @@ def test_the_means_of_many_conditions_heed_frequencies():
     np.testing.assert_allclose(axes.lines[0].get_xdata(), means.sort_values())
 
 
+@pytest.mark.slow
+def test_single_summed_and_counted_trials_give_one_check():
+    rng = np.random.default_rng(1)
+    site = rng.choice(16, 900, p=np.arange(1, 17) / 136)
+    single = pd.DataFrame({"site": site, "x": site / 8, "y": rng.binomial(1, 0.2 + site / 30)})
+    summed = single.groupby(["site", "x"]).y.agg(k="sum", n="size").reset_index()
+    summed.loc[len(summed)] = [99, 9, 0, 0]
+    counted = single.value_counts().rename("n").reset_index()
+    quarters = np.searchsorted(np.sort(single.x)[[224, 449, 674]], single.x)
+    for left, table, weights in (
+        ("y", single, None),
+        ("y", counted, "n"),
+        ("cbind(k, n - k)", summed, None),
+    ):
+        options = {"family": "binomial", "weights": weights, **SHORT}
+        fit = lmer2stan.fit(f"{left} ~ x + (1 | site)", table, **options)
+        (axes,) = fit.plot("predictive").axes
+        np.testing.assert_allclose(heights(axes), [1 - single.y.mean(), single.y.mean()])
+        # The replicated share varies as much again as the observed one, whose sd is about 0.016.
+        low, high = axes.collections[0].get_segments()[1][:, 1]
+        assert high - low == pytest.approx(2 * 1.645 * 2**0.5 * 0.016, rel=0.3)
+        ones = [heights(axes)[1] for axes in fit.plot("predictive", by="x").axes]
+        np.testing.assert_allclose(ones, single.groupby(quarters).y.mean())
+        means = fit.plot("predictive", by="site").axes[0].lines[0].get_xdata()
+        np.testing.assert_allclose(means, single.groupby("site").y.mean().sort_values())
+    (axes,) = fit.plot("predictive", successes=True).axes
+    shares, edges, _ = axes.patches[1].get_data()
+    np.testing.assert_allclose(shares, np.histogram(summed.k[:16], edges)[0] / 16)
+
+
+def test_a_nested_factor_is_drawn_at_its_own_levels():
+    data = simulated().assign(kind=lambda table: np.where(table.f == "lo", "B", "A"))
+    fit = lmer2stan.fit("y ~ kind/f", data, **SHORT)
+    figure = fit.plot("conditional", "f", by="kind")
+    names = [label.get_text() for label in figure.axes[0].get_xticklabels()]
+    drawn = {names[round(x)]: y for line in figure.axes[0].lines for x, y in line.get_xydata()}
+    assert drawn == pytest.approx(dict(fit.means("f")[["f", "mean"]].to_numpy()))
+    assert "f is nested in kind" in figure.get_suptitle().replace("\n", " ")
+
+
 def test_conditional_effects_at_values_in_any_order_or_at_one():
     (axes,) = sleep().plot("conditional", at={"Days": [9, 0, 4]}, scale="link").axes
     assert list(axes.lines[0].get_xdata()) == [0, 4, 9]
@@ -157,6 +197,7 @@ def test_labels_are_not_mathtext():
         (["trace"], {"by": "Days"}, "takes parameters"),
         (["caterpillar"], {"group": "subject"}, "Did you mean 'Subject'"),
         (["predictive"], {"by": "age"}, "columns that the model uses"),
+        (["predictive"], {"successes": True}, "Only a binomial"),
         (["conditional"], {"group": "average"}, "Did you mean 'groups'"),
         (["coefficients"], {"prob": 95}, "between 0 and 1"),
     ],

@@ -79,7 +79,7 @@ def test_a_loaded_fit_is_the_fit(name, form, tmp_path):
     loaded = reloaded(fit, tmp_path)
     assert_alike(loaded, fit)
     new = simulated().head(20).assign(subj=np.arange(20) * 2)
-    same(loaded.predict(new), fit.predict(new))
+    same(*(each.predict(new, new_groups=bool(fit.design.random)) for each in (loaded, fit)))
     assert_alike(reloaded(loaded, tmp_path), fit)
 
 

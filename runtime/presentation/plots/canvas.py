@@ -16,11 +16,10 @@ from matplotlib.figure import Figure
 from lmer2stan.grammar import OptionError, suggest
 
 from ...arrays import Indices
+from ...prediction.covariates import Names, as_list
 
 if TYPE_CHECKING:
     from ...results import Fit
-
-Names = str | Iterable[str] | None
 
 DARK, LIGHT, ACCENT, GREY = "#1b4f72", "#8fb8d8", "#d55e00", "#777777"
 MOST_PANELS = 12
@@ -77,7 +76,7 @@ def title(axes: Axes, text: str, size: int) -> None:
 def caption(figure: Figure, fit: Fit, text: str) -> None:
     """A figure travels without its summary, so it carries the warnings itself."""
     warning = "" if fit.diagnostics.ok else "SAMPLING FAILED ITS CHECKS\n"
-    warning += "PRIORS ONLY\n" * fit.posterior.model.prior_only
+    warning += "PRIORS ONLY\n" if fit.posterior.model.prior_only else ""
     figure.suptitle(warning + text, fontsize=10, color=ACCENT if warning else "black")
 
 
@@ -91,10 +90,6 @@ def chosen_parameters(fit: Fit, given: Names, default: Iterable[str]) -> dict[st
     if not names:
         raise OptionError("Name at least one parameter.")
     return {name: known[name] for name in names}
-
-
-def as_list(given: Any) -> list[Any]:
-    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
 
 
 def evenly(length: int, most: int) -> Indices:

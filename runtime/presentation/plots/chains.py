@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ...prediction.covariates import Names
 from .canvas import (
     MOST_PANELS,
-    Names,
     Plot,
     caption,
     chosen_parameters,
@@ -42,7 +42,8 @@ def trace(fit: Fit, parameters: Names = None) -> Plot:
         checks = f"R-hat {rhat[position]:.3f}, ESS {ess[position]:.0f}"
         title(axes, f"{plain(name, 38)}\n{checks}", 9)
     text = "Draws after warm-up, a colour for each chain"
-    text += f" ({_MOST_CHAINS} of {n_chains})" * (n_chains > _MOST_CHAINS)
+    if n_chains > _MOST_CHAINS:
+        text += f" ({_MOST_CHAINS} of {n_chains})"
     if parameters is None and len(chosen) < len(names):
         text += f": the {len(chosen)} of {len(names)} parameters that mixed worst"
     caption(figure, fit, text)

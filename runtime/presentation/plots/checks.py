@@ -3,27 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import TYPE_CHECKING
 
 import numpy as np
-import pandas as pd
 from matplotlib.axes import Axes
 
-from lmer2stan.grammar import deparse
+from lmer2stan.grammar import OptionError
 
 from ...arrays import Floats, Indices
 from ...design import Design
 from ...design.columns import read_column
 from ...design.values import Numbers, as_factor
+from ...prediction.covariates import Names, as_list
 from ...prediction.predicting import check_choice
 from .canvas import (
     ACCENT,
     DARK,
     LIGHT,
     MOST_PANELS,
-    Names,
     Plot,
-    as_list,
     caption,
     evenly,
     panels,
@@ -41,20 +40,26 @@ _MOST_FOR_RANGE = 1_000_000  # replicated values
 _BAND = [0.05, 0.95]
 
 
-def predictive(fit: Fit, by: Names = None) -> Plot:
-    design = fit.design
-    codes, labels = _conditions(design, [] if by is None else as_list(by))
-    cases, rows = replicate(fit)
-    codes, name = codes[rows], plain(_response_name(design))
+def predictive(fit: Fit, by: Names = None, successes: bool = False) -> Plot:
+    """A binomial's trials are checked one by one, or with `successes` as each row's sum."""
+    design, names = fit.design, [] if by is None else as_list(by)
+    if successes and design.trials is None:
+        raise OptionError("Only a binomial response has successes to count.")
+    has_sums = design.trials is not None and bool((design.trials > 1).any())
+    cases = replicate(fit, splits_trials=has_sums and not successes)
+    codes, labels = _conditions(design, names, cases)
+    name = plain(design.formula.response_name)
+    if has_sums:
+        name = f"successes of {name}" if successes else f"single trials of {name}"
     if len(labels) > MOST_PANELS:
         figure, what = _condition_means(cases, codes, labels, name)
     else:
         what = "Observed"
-        size, most_columns = (3.3, 2.5 if by else 3.4), 4 if len(labels) > 9 else 3
+        size, most_columns = (3.3, 2.5 if names else 3.4), 4 if len(labels) > 9 else 3
         figure, grid = panels(len(labels), size, most_columns, sharey=True)
         edges = _edges(cases, design.family.support not in ("real", "positive"))
         for code, (axes, label) in enumerate(zip(grid, labels, strict=True)):
-            own = cases.subset(np.flatnonzero(codes == code)) if by else cases
+            own = cases.subset(np.flatnonzero(codes == code)) if names else cases
             if design.categories is None:
                 _histogram(axes, own, edges)
             else:
@@ -62,44 +67,45 @@ def predictive(fit: Fit, by: Names = None) -> Plot:
             title(axes, plain(label, 38), 10)
             axes.set_xlabel(name)
         grid[0].set_ylim(bottom=0)
-        grid[0].set_ylabel("share of rows" if cases.weights is None else "weighted share of rows")
-    count = len(cases.replicated)
+        grid[0].set_ylabel("share of observations")
+    count = len(cases.values) - 1
     caption(figure, fit, f"{what} (orange), and the middle 90% of {count} replicates")
     return figure
 
 
-def _response_name(design: Design) -> str:
-    if design.trials is None or (design.trials == 1).all():
-        return design.formula.response_name
-    return f"successes of {deparse(design.formula.response.expression)}"
-
-
-def _conditions(design: Design, names: list[str]) -> tuple[Indices, list[str]]:
-    """Each row's combination of the columns. A number with many values is cut at its quartiles."""
-    codes, labels = np.zeros(len(design.response), dtype=np.intp), [""]
+def _conditions(design: Design, names: list[str], cases: Cases) -> tuple[Indices, list[str]]:
+    """Each entry's combination of the columns. A number with many values is quartered."""
+    codes, labels = np.zeros(len(cases.rows), dtype=np.intp), [""]
     for name in names:
         check_choice("by names columns that the model uses. It", name, design.coding.columns)
         vector = read_column(name, design.frame[name])
         is_group = any(v.column == name for block in design.random for v in block.term.grouping)
         is_measured = isinstance(vector, Numbers) and not is_group and vector.labels is None
         if is_measured and design.frame[name].nunique() > MOST_PANELS:
-            bins = pd.qcut(design.frame[name].astype(float), 4, duplicates="drop")
-            own = bins.cat.codes.to_numpy(dtype=np.intp)
-            levels = [f"{part.left:.3g} to {part.right:.3g}" for part in bins.cat.categories]
+            own, levels = _quarters(design.frame[name].to_numpy(dtype=float)[cases.rows], cases)
         else:
             factor = as_factor(vector)
-            own, levels = factor.codes, list(factor.levels)
+            own, levels = factor.codes[cases.rows], list(factor.levels)
         levels = ["missing", *levels]
         present, codes = np.unique(codes * len(levels) + own + 1, return_inverse=True)
         pairs = (divmod(cell, len(levels)) for cell in present.tolist())
-        labels = [f"{labels[a]}{', ' * bool(labels[a])}{name}: {levels[b]}" for a, b in pairs]
+        labels = [f"{labels[a]}, {name}: {levels[b]}".removeprefix(", ") for a, b in pairs]
     return codes, labels
+
+
+def _quarters(values: Floats, cases: Cases) -> tuple[Indices, list[str]]:
+    """Each value's quarter of the cases, or -1 if it is missing, and the quarters' labels."""
+    is_known = ~np.isnan(values)
+    known, counts = values[is_known], cases.counts[0, is_known]
+    cuts = np.quantile(known, [0.25, 0.5, 0.75, 1], weights=counts, method="inverted_cdf")
+    labels = [f"{low:.3g} to {high:.3g}" for low, high in pairwise([known.min(), *cuts])]
+    return np.where(is_known, np.searchsorted(cuts, values), -1), labels
 
 
 def _edges(cases: Cases, is_discrete: bool) -> Floats:
     """Bins over nearly all of both, so that one wild value does not squeeze the rest."""
-    observed, tails = cases.observed, [0.002, 0.998]
-    some = cases.replicated[: np.clip(_MOST_FOR_RANGE // len(observed), 1, 10)]
+    observed, tails = cases.values[0], [0.002, 0.998]
+    some = cases.values[1 : 1 + np.clip(_MOST_FOR_RANGE // len(observed), 1, 10)]
     ends = [np.quantile(x, tails, method="nearest") for x in (observed, some)]
     reach = np.ptp(ends[0]) or 1.0
     low = max(np.min(ends), ends[0][0] - 2 * reach)
@@ -115,9 +121,8 @@ def _edges(cases: Cases, is_discrete: bool) -> Floats:
 
 def _shares(cases: Cases, edges: Floats) -> tuple[Floats, Floats, Floats]:
     """Of each bin: the observed share, and the band's two ends."""
-    responses = cases.observed, *cases.replicated
-    counts = np.array([np.histogram(y, edges, weights=cases.weights)[0] for y in responses])
-    shares = counts / (len(cases.observed) if cases.weights is None else cases.weights.sum())
+    pairs = zip(cases.values, cases.counts, strict=True)
+    shares = np.array([np.histogram(y, edges, weights=n)[0] / n.sum() for y, n in pairs])
     low, high = np.quantile(shares[1:], _BAND, axis=0)
     return shares[0], low, high
 
@@ -150,11 +155,11 @@ def _bars(axes: Axes, places: Floats, seen: Floats, low: Floats, high: Floats) -
 def _condition_means(
     cases: Cases, codes: Indices, labels: list[str], name: str
 ) -> tuple[Plot, str]:
-    sizes = np.bincount(codes, cases.weights)
-    weights = 1.0 if cases.weights is None else cases.weights
-    seen = np.bincount(codes, weights * cases.observed) / sizes
+    sizes, pairs = np.bincount(codes, cases.counts[0]), zip(cases.values, cases.counts, strict=True)
+    every_mean = (np.bincount(codes, y * n) / sizes for y, n in pairs)
+    seen = next(every_mean)
     chosen = np.argsort(seen)[evenly(len(seen), _MOST_CONDITIONS)]
-    means = np.array([(np.bincount(codes, weights * y) / sizes)[chosen] for y in cases.replicated])
+    means = np.array([replicated[chosen] for replicated in every_mean])
     figure, (axes,) = panels(1, (6.4, 1 + 0.15 * len(chosen)))
     places = np.arange(len(chosen))
     low, high = np.quantile(means, _BAND, axis=0)
@@ -163,4 +168,6 @@ def _condition_means(
     axes.set_yticks(places, [plain(labels[code]) for code in chosen], fontsize=8)
     axes.set_ylim(-1, len(chosen))
     axes.set_xlabel(f"mean of {name}")
-    return figure, "Means" + f" of {len(chosen)} of {len(seen):,}" * (len(chosen) < len(seen))
+    return figure, f"Means of {len(chosen)} of {len(seen):,}" if len(chosen) < len(
+        seen
+    ) else "Means"

@@ -16,11 +16,11 @@ from lmer2stan.grammar import OptionError, names_in
 
 from ...design import Design
 from ...design.coding import FactorCoding
-from ...design.labels import label_of
+from ...design.labels import label_of, listed
 from ...prediction import means
-from ...prediction.grid import column_names
+from ...prediction.covariates import Names, as_list, column_names, columns_of
 from ...prediction.predicting import check_choice
-from .canvas import DARK, MOST_PANELS, Names, Plot, caption, evenly, panels, plain
+from .canvas import DARK, MOST_PANELS, Plot, caption, evenly, panels, plain
 
 if TYPE_CHECKING:
     from ...results import Fit
@@ -43,6 +43,8 @@ def conditional(
     """The other `options` go to `means`."""
     for option in options:
         check_choice("An option of the conditional plot", option, _OPTIONS)
+    if not isinstance(at, Mapping | None):
+        raise OptionError("at must map predictors to values, as in {'Days': [0, 9]}.")
     design = fit.design
     splits = column_names(design, by)
     known = [name for name in fixed_predictors(design) if name not in splits]
@@ -52,30 +54,44 @@ def conditional(
     figure, grid = panels(len(names), (3.4, 3.4 if len(names) == 1 else 2.6), sharey=True)
     for axes, name in zip(grid, names, strict=True):
         is_line = _is_continuous(design, name)
-        values = {name: _along(design.frame[name])} if is_line else {}
+        is_given = name in column_names(design, list(at or {}))
+        values = {name: _along(design.frame[name])} if is_line and not is_given else {}
         table = means(fit, name, by=splits, at={**values, **(at or {})}, prob=prob, **options)
-        # By position, since a predictor may itself be called mean.
-        keys, estimates = table.iloc[:, : len(splits) + 1], table.iloc[:, len(splits) + 1 :]
+        n_keys = list(table).index("mean")
+        keys, estimates = table.iloc[:, :n_keys], table.iloc[:, n_keys:]
         curves = _draw(axes, keys, estimates, is_line)
         axes.set_xlabel(plain(name))
-    if splits:
-        title = plain(", ".join(splits), 24)
-        legend = figure.legend(curves.values(), ["-"] * len(curves), loc="outside right center")
-        legend.set_title(title)
-        for entry, label in zip(legend.get_texts(), curves, strict=True):
-            entry.set_text(plain(label, 24))  # Given at once, one that starts with _ is dropped.
+        # A nested factor brings its nest along, so this panel's curves may be its own.
+        if n_keys > len(splits) + 1:
+            _legend(axes, curves, list(keys.columns[:-1]), fontsize=8)
+        elif splits and not figure.legends:
+            _legend(figure, curves, splits, loc="outside right center")
     quantity = estimates["quantity"].iloc[0]
     grid[0].set_ylabel(plain(quantity.rpartition(", ")[0] if design.random else quantity, 32))
     text = f"{quantity}, with {100 * prob:g}% intervals"
     if x is None and len(names) < len(known):
         text += f": the first {len(names)} of {len(known)} predictors"
-    caption(figure, fit, "\n".join(plain(line, 100) for line in textwrap.wrap(text, 80)))
+    text += f". {table.attrs['notes'][0]}" if len(names) == 1 else f". {_in_every_panel(at or {})}"
+    lines = textwrap.wrap(text, 80, max_lines=6)
+    caption(figure, fit, "\n".join(plain(line, 100) for line in lines))
     return figure
 
 
+def _in_every_panel(at: Mapping[str, Any]) -> str:
+    rule = "Other factors are averaged over, and other numbers held at their means"
+    given = [f"{name} at {listed(list(map(label_of, as_list(at[name]))), 4)}" for name in at]
+    return f"{rule}, except for {'; '.join(given)}." if given else f"{rule}."
+
+
+def _legend(place: Plot | Axes, curves: Mapping[str, Any], names: list[str], **style: Any) -> None:
+    legend = place.legend(list(curves.values()), ["-"] * len(curves), **style)
+    legend.set_title(plain(", ".join(names), 24))
+    for entry, label in zip(legend.get_texts(), curves, strict=True):
+        entry.set_text(plain(label, 24))  # Given at once, one that starts with _ is dropped.
+
+
 def fixed_predictors(design: Design) -> list[str]:
-    names = (name for v in design.formula.fixed.variables for name in names_in(v.expression))
-    return [name for name in dict.fromkeys(names) if name in design.coding.columns]
+    return columns_of(design, design.formula.fixed.variables)
 
 
 def _is_continuous(design: Design, name: str) -> bool:
@@ -101,6 +117,8 @@ def _draw(axes: Axes, keys: pd.DataFrame, estimates: pd.DataFrame, is_line: bool
         rows_of.setdefault(", ".join(map(label_of, row[:-1])), []).append(position)
     if len(rows_of) > _MOST_CURVES:
         raise OptionError(f"by makes {len(rows_of)} curves. Choose up to {_MOST_CURVES} with at=.")
+    # Under nesting, each curve has only some of the levels.
+    positions, levels = pd.factorize(keys.iloc[:, -1])
     curves = {}
     for number, (label, rows) in enumerate(rows_of.items()):
         colour = f"C{number}" if len(rows_of) > 1 else DARK
@@ -113,13 +131,13 @@ def _draw(axes: Axes, keys: pd.DataFrame, estimates: pd.DataFrame, is_line: bool
             axes.fill_between(values, own["lower"], own["upper"], color=colour, alpha=0.2, lw=0)
             (curves[label],) = axes.plot(values, own["mean"], color=colour)
             continue
-        places = np.arange(len(rows)) + 0.4 * ((number + 0.5) / len(rows_of) - 0.5)
+        places = positions[rows] + 0.4 * ((number + 0.5) / len(rows_of) - 0.5)
         axes.vlines(places, own["lower"], own["upper"], colour)
         (curves[label],) = axes.plot(places, own["mean"], "o", color=colour, markersize=4)
-        ticks = evenly(len(rows), _MOST_TICKS)
-        names = [plain(label_of(value), 16) for value in values.iloc[ticks]]
+        ticks = evenly(len(levels), _MOST_TICKS)
+        names = [plain(label_of(value), 16) for value in levels[ticks]]
         axes.set_xticks(ticks, names, rotation=90 if sum(map(len, names)) > 30 else 0)
-        axes.set_xlim(-0.5, len(rows) - 0.5)
+        axes.set_xlim(-0.5, len(levels) - 0.5)
     return curves
 
 

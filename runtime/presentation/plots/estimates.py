@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from ...prediction.covariates import Names
 from ...prediction.predicting import check_choice
 from .canvas import (
     DARK,
     GREY,
     LIGHT,
     MOST_PANELS,
-    Names,
     Plot,
     caption,
     chosen_parameters,
@@ -77,12 +77,14 @@ def caterpillar(fit: Fit, group: str | None = None, prob: float = 0.95) -> Plot:
             axes.tick_params(axis="y", labelsize=8)
         else:
             _intervals(axes, ranked, None)
-            some = f"{len(ranked)} of " * (len(ranked) < len(rows))
+            some = f"{len(ranked)} of " if len(ranked) < len(rows) else ""
             axes.set_ylabel(f"{some}{len(rows):,} levels, by rank", fontsize=9)
         title(axes, plain(f"{column} | {name}", 34), 10)
     text = f"Deviations from the fixed effects, with {_percent(prob)} intervals"
-    text += f": the first {len(shown)} of {len(found)} columns" * (len(shown) < len(found))
-    text += f", from {sample.posterior.n_draws:,} draws" * (sample is not fit)
+    if len(shown) < len(found):
+        text += f": the first {len(shown)} of {len(found)} columns"
+    if sample is not fit:
+        text += f", from {sample.posterior.n_draws:,} draws"
     caption(figure, fit, text)
     return figure
 

@@ -8,7 +8,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ...arrays import Floats, Indices
-from ...prediction.responses import Responses, refuse_impossible, weights_matter
+from ...prediction.responses import (
+    Responses,
+    cases_by_row,
+    refuse_impossible,
+    weights_are_precisions,
+)
 from ..observed import observed_response
 from .canvas import thinned
 
@@ -21,23 +26,29 @@ _STREAM = 1_000_081  # keeps these random numbers apart from all others of the f
 
 @dataclass(frozen=True)
 class Cases:
-    """A case is a row, but a row whose weight is a frequency stands for that many cases."""
+    """Values of the response, and how often each occurs: first in the data, then in replicates."""
 
-    observed: Floats  # (cases,)
-    replicated: Floats  # (replicates, cases)
-    weights: Floats | None  # how much each case counts; None if all count alike
+    values: Floats  # (1 + replicates, entries)
+    counts: Floats  # (1 + replicates, entries)
+    rows: Indices  # Each entry belongs to this row of the design.
 
-    def subset(self, chosen: Indices | slice) -> Cases:
-        weights = None if self.weights is None else self.weights[chosen]
-        return Cases(self.observed[chosen], self.replicated[:, chosen], weights)
+    @classmethod
+    def of(cls, observed: Floats, replicated: Floats, rows: Indices, counts: Floats) -> Cases:
+        values = np.vstack([observed, replicated])
+        return cls(values, np.broadcast_to(counts, values.shape), rows)
+
+    def subset(self, chosen: Indices) -> Cases:
+        return Cases(self.values[:, chosen], self.counts[:, chosen], self.rows[chosen])
 
 
-def replicate(fit: Fit) -> tuple[Cases, Indices | slice]:
-    """The cases, and the row of each."""
+def replicate(fit: Fit, splits_trials: bool) -> Cases:
+    """A row whose weight is a frequency stands for so many cases, each with its own replicates."""
     design, observed = fit.design, observed_response(fit.design)
-    if design.weights is None or weights_matter(design.family):
+    if design.weights is None or weights_are_precisions(design.family):
         replicated = _sample(fit, len(observed)).predict_draws(kind="observation")
-        return Cases(observed, replicated, None), slice(None)
+        rows = np.flatnonzero(cases_by_row(design))
+        cases = Cases.of(observed[rows], replicated[:, rows], rows, np.ones(1))
+        return _single_trials(cases, cases_by_row(design)[rows]) if splits_trials else cases
     affordable = min(1, _MOST_NUMBERS / _FEWEST_REPLICATES / design.weights.sum())
     copies = np.ceil(affordable * design.weights).astype(np.intp)
     rows = np.repeat(np.arange(len(observed)), copies)
@@ -46,7 +57,14 @@ def replicate(fit: Fit) -> tuple[Cases, Indices | slice]:
     refuse_impossible(design.family, eta, rows)
     responses = Responses(design.family, sample.posterior.auxiliary, design.category_scores)
     replicated = responses.draw(np.random.default_rng([fit.seed, _STREAM]), eta, 1.0, 1.0)
-    return Cases(observed[rows], replicated, (design.weights / copies)[rows]), rows
+    return Cases.of(observed[rows], replicated, rows, (design.weights / copies)[rows])
+
+
+def _single_trials(successes: Cases, trials: Floats) -> Cases:
+    """Each row becomes its number of zeros and its number of ones."""
+    counts = np.hstack([trials - successes.values, successes.values])
+    values = np.broadcast_to(np.repeat([0.0, 1.0], len(trials)), counts.shape)
+    return Cases(values, counts, np.tile(successes.rows, 2))
 
 
 def _sample(fit: Fit, n_cases: int) -> Fit:

@@ -10,12 +10,12 @@ from matplotlib.axes import Axes
 from lmer2stan.transpiler import Model, Quantity
 
 from ...arrays import Floats
+from ...prediction.covariates import Names
 from ..prior_draws import PriorDraws
 from .canvas import (
     ACCENT,
     LIGHT,
     MOST_PANELS,
-    Names,
     Plot,
     caption,
     chosen_parameters,
