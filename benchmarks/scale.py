@@ -139,7 +139,7 @@ def after_the_fit(names, folder):
             fit.predict,
             fit.loo,
             lambda f=fit, x=predictor: f.means(x, at={x: [0, 1]}),
-            lambda f=fit, x=predictor: f.bayes_factor(x),
+            lambda f=fit, x=predictor: f.bayes_factor(x, "default"),
             lambda f=fit: f.report(folder / "report.html"),
             lambda f=fit: f.save(folder / "a.fit"),
             lambda: lmer2stan.load(folder / "a.fit"),

@@ -15,7 +15,16 @@ from .simulating import simulate
 from .transpiler import Program
 
 if TYPE_CHECKING:
-    from .runtime import Comparison, Design, Diagnostics, Fit, compare_loo, load, read_table
+    from .runtime import (
+        Comparison,
+        Design,
+        Diagnostics,
+        Fit,
+        UnreliableFitWarning,
+        compare_loo,
+        load,
+        read_table,
+    )
 
 __version__ = "0.2.0"
 __all__ = [
@@ -30,6 +39,7 @@ __all__ = [
     "OptionError",
     "PriorError",
     "Program",
+    "UnreliableFitWarning",
     "compare",
     "compare_loo",
     "design",

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Unpack
 
 from .api import FitOptions, design, split_options
@@ -55,6 +55,9 @@ def fit_many(
 
 
 def _distinct_texts(option: str, given: str | Iterable[str]) -> list[str]:
+    if isinstance(given, Mapping) or (option == "by" and hasattr(given, "iloc")):
+        kind = type(given).__name__
+        raise OptionError(f"{option} takes a string or a list of strings, not a {kind}.")
     texts = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
     for text in texts:
         if not isinstance(text, str):

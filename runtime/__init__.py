@@ -15,7 +15,7 @@ from .reference import (
     load_reference,
     refuse_beyond_lme4,
 )
-from .results import Fit
+from .results import Fit, UnreliableFitWarning
 from .sampling import Diagnostics, Settings
 from .selection import compare_loo
 from .storage import load
@@ -30,6 +30,7 @@ __all__ = [
     "Job",
     "Settings",
     "Thresholds",
+    "UnreliableFitWarning",
     "build_design",
     "compare_loo",
     "find_rscript",

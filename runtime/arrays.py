@@ -22,3 +22,10 @@ def chunk_length(numbers_each: int) -> int:
 def chunks(length: int, numbers_each: int) -> Iterator[slice]:
     step = chunk_length(numbers_each)
     return (slice(start, min(start + step, length)) for start in range(0, length, step))
+
+
+def lies_within(inner: Indices, outer: Indices) -> bool:
+    """Whether the rows that share an inner level always share their outer one."""
+    parents = np.empty(inner.max() + 1, dtype=np.intp)
+    parents[inner] = outer
+    return bool(np.array_equal(parents[inner], outer))

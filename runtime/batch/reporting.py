@@ -11,6 +11,7 @@ import pandas as pd
 from lmer2stan.grammar import OptionError
 
 from ..design.table import Table
+from ..estimates import Estimates
 from .subsets import Subset
 from .tasks import SUMMARY_COLUMNS, Result
 
@@ -46,7 +47,7 @@ def refuse_taken_names(by: Sequence[str], details: bool) -> None:
 
 def long_table(
     entries: Sequence[Entry], data: Table, by: Sequence[str], details: bool
-) -> pd.DataFrame:
+) -> Estimates:
     results = [entry.result for entry in entries]
     # A failed fit has one row, with no parameter.
     owner = np.repeat(np.arange(len(results)), [len(r.parameters) or 1 for r in results])
@@ -73,10 +74,10 @@ def long_table(
             "seed": by_fit([entry.seed for entry in entries], "int64"),
             "notes": by_fit([" ".join(entry.notes) or None for entry in entries], text),
         }
-    return pd.DataFrame(columns)
+    return Estimates(columns).noting(*_notices(entries))
 
 
-def notices(entries: Sequence[Entry]) -> tuple[str, ...]:
+def _notices(entries: Sequence[Entry]) -> tuple[str, ...]:
     """Each thing to know once, with the fits that it concerns; failures first."""
     unsound = "The sampling failed its checks, so ok is False. Do not rely on the numbers."
     concerned: dict[str, list[Entry]] = defaultdict(list)
@@ -99,5 +100,6 @@ def notices(entries: Sequence[Entry]) -> tuple[str, ...]:
 
     lines = [f"{scope(some)}: {text}" for text, some in concerned.items()]
     if (rest := len(lines) - _MOST_NOTICES) > 1:
-        lines[_MOST_NOTICES:] = [f"There are {rest:,} more notices; the details option lists them."]
+        where = "the column error and, with the details option, in notes"
+        lines[_MOST_NOTICES:] = [f"There are {rest:,} more notices, in {where}."]
     return tuple(lines)

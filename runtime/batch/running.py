@@ -5,20 +5,20 @@ import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
-from numbers import Real
 from typing import Any
 
 import pandas as pd
 
-from lmer2stan.grammar import Error, OptionError
+from lmer2stan.grammar import Error
 from lmer2stan.transpiler import find_family, plan_direct, wrapped
 
 from ..design.table import Table
+from ..intervals import tail_probability
 from ..problem import Problem
 from ..sampling import Settings
 from ..sampling.progress import progress_bar
 from .executors import run_locally, run_on, submitter
-from .reporting import Entry, long_table, notices, refuse_taken_names
+from .reporting import Entry, long_table, refuse_taken_names
 from .store import Store
 from .subsets import Designer, SharedDesign, split
 from .tasks import Result, Task, derived_seed
@@ -64,8 +64,8 @@ def run_batch(
                 run.finish(entry, result)
 
     table = long_table(run.entries, run.table, batch.by, batch.details)
-    table.attrs = {"seed": settings.seed, "notes": notices(run.entries)}
-    for note in table.attrs["notes"] if settings.progress else ():
+    table.attrs["seed"] = settings.seed
+    for note in table.notes if settings.progress else ():
         print(wrapped(note), file=sys.stderr)
     return table
 
@@ -75,8 +75,7 @@ def _check_options(batch: Batch) -> None:
     refuse_taken_names(batch.by, batch.details)
     find_family(batch.model.get("family", "gaussian"), batch.model.get("link"))
     plan_direct(batch.model.get("form", "auto"), has_data=True)
-    if not (isinstance(batch.prob, Real) and 0 < batch.prob < 1):
-        raise OptionError(f"prob must lie between 0 and 1, not at {batch.prob!r}.")
+    tail_probability(batch.prob)
 
 
 class _Run:

@@ -30,7 +30,8 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[str]], n_left: int = 
 
 def as_html(fit: Fit) -> str:
     parts = [f"<p>{element('code', formula_text(fit))}</p>", overview(fit), estimates(fit)]
-    parts += [verdict(fit)] * fit.diagnostics.ok
+    if fit.diagnostics.ok:  # A failure is already in the overview.
+        parts.append(verdict(fit))
     # The classes keep a notebook's MathJax from reading labels as LaTeX.
     return '<div class="tex2jax_ignore mathjax_ignore">\n' + "\n".join(parts) + "\n</div>"
 
@@ -51,7 +52,8 @@ def overview(fit: Fit) -> str:
     parts = [element("p", f"{family.name} family, {family.link} link; {sizes(fit)}.")]
     if fit.posterior.model.prior_only:
         parts.append(element("p", "PRIORS ONLY: the data were not used.", _FAILED))
-    parts += [verdict(fit)] * (not fit.diagnostics.ok)
+    if not fit.diagnostics.ok:
+        parts.append(verdict(fit))
     return "\n".join([*parts, *(element("p", note) for note in fit.program.findings.notes)])
 
 

@@ -9,7 +9,7 @@ from lmer2stan.transpiler import SPREAD, Prior, Quantity
 
 from ..arrays import Floats
 from ..problem import Problem, TermData
-from ..selection.densities import distribution
+from ..selection.densities import default_given_stated, distribution
 
 _MOST_DRAWS, _MOST_NUMBERS = 100_000, 10_000_000
 _SWEEPS, _SWEPT_DRAWS = 30, 20_000
@@ -62,14 +62,10 @@ class PriorDraws:
         return unit / self._rng.exponential(size=_MOST_DRAWS) ** 2
 
     def _combination(self, weights: Floats) -> Floats | None:
-        """Of weights @ beta. The default is normal given the coefficients with a user's prior."""
-        rows, centre, sd = self._problem.default_prior
-        is_default = np.array([c.prior is None for c in self._model.coefficients], dtype=bool)
-        along = np.linalg.solve(rows[:, is_default].T, weights[is_default])
-        total = self._rng.normal(along @ centre, sd * np.linalg.norm(along), _MOST_DRAWS)
-        shares = weights - along @ rows
-        noise = 1e-10 * np.linalg.norm(along) * np.linalg.norm(rows, axis=0)
-        for k in np.flatnonzero(~is_default & (np.abs(shares) > noise)):
+        """Draws of weights @ beta, or None if it moves with a coefficient whose prior is flat."""
+        constant, shares, sd = default_given_stated(self._problem, weights)
+        total = self._rng.normal(constant, sd, _MOST_DRAWS)
+        for k in np.flatnonzero(shares):
             if (own := self._users(self._model.coefficients[k], _MOST_DRAWS)) is None:
                 return None
             total += shares[k] * own

@@ -10,6 +10,7 @@ import pandas as pd
 from lmer2stan.transpiler import wrapped
 
 from ..design.labels import listed
+from ..estimates import Estimates
 from ..results import Fit
 from .saved import Reference
 from .verdicts import AGREES, DISAGREES, LAPLACE, SINGULAR, STOPPED_EARLY, Judge, Thresholds
@@ -62,8 +63,8 @@ class Comparison:
                 "basis": basis,
                 "judged": judge.estimate(basis, name),
             }
-        table = pd.DataFrame.from_dict(rows, orient="index").rename_axis("parameter")
-        return cls(fit, reference, thresholds, table)
+        table = Estimates(list(rows.values()), pd.Index(list(rows), name="parameter"))
+        return cls(fit, reference, thresholds, table.noting(*fit.failure_notes))
 
     @property
     def disagreements(self) -> list[str]:
@@ -100,7 +101,8 @@ class Comparison:
     @property
     def conclusion(self) -> str:
         if differences := self.reference.differences:
-            return f"DISAGREEMENT: lme4 built another design. It differs in {listed(differences)}."
+            unlike = f"lme4 built another design. It differs in {listed(differences)}."
+            return " ".join(["DISAGREEMENT:", unlike, *self.fit.failure_notes])
         if not self.fit.diagnostics.ok:
             return " ".join(str(self.fit.diagnostics).splitlines())
         if self.disagreements:

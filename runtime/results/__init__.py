@@ -2,5 +2,6 @@
 
 from .fit import Fit
 from .posterior import Posterior, wanted_variables
+from .reliability import UnreliableFitWarning
 
-__all__ = ["Fit", "Posterior", "wanted_variables"]
+__all__ = ["Fit", "Posterior", "UnreliableFitWarning", "wanted_variables"]

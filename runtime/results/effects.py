@@ -8,8 +8,8 @@ import numpy as np
 
 from ..arrays import Floats, Indices, chunks
 from ..compiling import Job
-from ..selection.merged_levels import MergedLevels
 from ..sweep import Reduction, block_factor, eliminate
+from ..sweep.merged_levels import MergedLevels
 from .posterior import Posterior
 
 _MOST_KEPT = 50_000_000  # numbers
@@ -103,8 +103,7 @@ class _Integrated:
         coefficients = np.linalg.solve(problem.to_beta, (posterior.beta - pilot.anchor).T)
         self._given = np.vstack([-coefficients, np.ones(self._n_draws)])
         self._sigma = posterior.pooled("sigma")
-        factors = {stem: posterior.factor(data.term) for stem, data in problem.terms.items()}
-        self._factors = [block_factor(block, factors) / self._sigma[:, 0] for block in nest]
+        self._factors = [block_factor(b, posterior.factors) / self._sigma[:, 0] for b in nest]
         self.places = {  # a term's block, and its columns there
             term.stem: (depth, own)
             for depth, block in enumerate(nest)

@@ -19,14 +19,17 @@ from ..estimates import Estimates
 from ..intervals import ESTIMATES, summarise
 from ..sampling import Diagnostics, Settings, convergence_table
 from .effects import Effects
-from .group_tables import group_intervals, group_means
+from .group_tables import group_tables
 from .posterior import Posterior
 from .printed import printed_summary
-from .queries import evaluate
+from .queries import evaluate, probability
+from .reliability import marks_failed_answers
 
 _LARGEST_SUMMARISED = 1e150  # Its square is still a number.
 
 
+# The exempt answers hold no estimates, or state the failure in their own way.
+@marks_failed_answers(exempt={"bayes_factor", "equation", "loo", "plot", "report", "save"})
 @dataclass(frozen=True, eq=False, repr=False)
 class Fit:
     job: Job
@@ -52,6 +55,14 @@ class Fit:
     def seed(self) -> int:
         return self.settings.seed
 
+    @property
+    def failure_notes(self) -> tuple[str, ...]:
+        """The sentence that marks whatever is derived from this fit, if it failed its checks."""
+        if self.diagnostics.ok:
+            return ()
+        faults = " and ".join(self.diagnostics.faults)
+        return (f"SAMPLING FAILED ITS CHECKS: {faults}. Do not rely on these numbers.",)
+
     @cached_property
     def effects(self) -> Effects:
         return Effects(self.job, self.posterior, self.seed)
@@ -75,7 +86,8 @@ class Fit:
         """The summary's columns for derived quantities. A mapping gives them names."""
         is_several = isinstance(expressions, Iterable) and not isinstance(expressions, str)
         listed: Any = expressions if is_several else [expressions]
-        named = listed if isinstance(listed, Mapping) else {str(text): text for text in listed}
+        has_names = isinstance(listed, Mapping | pd.Series)
+        named = dict(listed) if has_names else {str(text): text for text in listed}
         if not named:
             raise FormulaError("describe needs at least one expression, such as '2 * Days'.")
         draws = np.array([self.draws(text) for text in named.values()])
@@ -89,10 +101,8 @@ class Fit:
 
     def prob(self, condition: str) -> float:
         """The posterior probability of a condition such as "Days > 0"."""
-        holds = evaluate(condition, self._parameters)
-        if holds.dtype != bool:
-            raise FormulaError(f"{condition!r} is no condition. Compare it, as in 'Days > 0'.")
-        return float(holds.mean())
+        sds = [sd.name for term in self.posterior.model.terms for sd in term.sds]
+        return probability(condition, self._parameters, sds)
 
     def fixef(self, prob: float = 0.95) -> pd.DataFrame:
         names = [coefficient.name for coefficient in self.posterior.model.coefficients]
@@ -108,20 +118,16 @@ class Fit:
         return Estimates(table)
 
     def ranef(
-        self, intervals: bool = False, prob: float = 0.95
+        self, intervals: bool = False, prob: float | None = None
     ) -> dict[str, pd.DataFrame] | pd.DataFrame:
         """Each level's deviation from the fixed effects: means by group, or one long table."""
-        if intervals:
-            return group_intervals(self.effects, False, prob)
-        return group_means(self.effects, False)
+        return group_tables(self.effects, False, intervals, prob)
 
     def coef(
-        self, intervals: bool = False, prob: float = 0.95
+        self, intervals: bool = False, prob: float | None = None
     ) -> dict[str, pd.DataFrame] | pd.DataFrame:
         """Each level's own coefficients: the fixed effects plus its deviations."""
-        if intervals:
-            return group_intervals(self.effects, True, prob)
-        return group_means(self.effects, True)
+        return group_tables(self.effects, True, intervals, prob)
 
     predict = prediction.predict
     predict_draws = prediction.predict_draws

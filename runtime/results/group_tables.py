@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from lmer2stan.grammar import OptionError
+
 from ..arrays import Floats, chunks
 from ..intervals import ESTIMATES, summarise, tail_probability
 from ..problem import TermData
@@ -34,7 +36,19 @@ class _Table:
 
 
 @one_blas_thread()
-def group_means(effects: Effects, with_fixed: bool) -> dict[str, pd.DataFrame]:
+def group_tables(
+    effects: Effects, with_fixed: bool, intervals: bool, prob: float | None
+) -> dict[str, pd.DataFrame] | pd.DataFrame:
+    if intervals not in (True, False):
+        raise OptionError(f"intervals is True or False, not {intervals!r}.")
+    if intervals:
+        return _intervals(effects, with_fixed, 0.95 if prob is None else prob)
+    if prob is not None:
+        raise OptionError("prob is the probability of the intervals. Add intervals=True.")
+    return _means(effects, with_fixed)
+
+
+def _means(effects: Effects, with_fixed: bool) -> dict[str, pd.DataFrame]:
     means, beta = effects.means(), effects.posterior.beta.mean(axis=0, keepdims=True)
     frames = {}
     for group, table in _tables(effects, with_fixed).items():
@@ -43,8 +57,7 @@ def group_means(effects: Effects, with_fixed: bool) -> dict[str, pd.DataFrame]:
     return frames
 
 
-@one_blas_thread()
-def group_intervals(effects: Effects, with_fixed: bool, prob: float) -> pd.DataFrame:
+def _intervals(effects: Effects, with_fixed: bool, prob: float) -> pd.DataFrame:
     tail_probability(prob)
     beta, read = effects.posterior.beta, effects.reader()
     keys, estimates = [], [np.empty((len(ESTIMATES), 0))]

@@ -52,6 +52,11 @@ class Posterior:
         return self.pooled(term.output("sd"))[:, :, None] * np.eye(term.width)
 
     @cached_property
+    def factors(self) -> dict[str, Floats]:
+        """Every term's Lambda, by stem."""
+        return {term.stem: self.factor(term) for term in self.model.terms}
+
+    @cached_property
     def reported(self) -> Floats:
         """(parameters, chains, draws), in the order of the model's quantities."""
         parts = [self.pooled("thresholds")] if self.model.thresholds else []

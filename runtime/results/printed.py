@@ -38,13 +38,14 @@ def printed_summary(
 
 
 def _heading(model: Model) -> list[str]:
-    kind = f"{'' if model.family.is_normal else 'generalized '}linear{' mixed' * bool(model.terms)}"
+    kind = "linear" if model.family.is_normal else "generalized linear"
+    title = f"Bayesian {kind} mixed model" if model.terms else f"Bayesian {kind} model"
     users = [quantity for quantity in model.quantities if quantity.prior is not None]
     priors = "the defaults" if not users else "yours"
     if 0 < len(users) < len(model.quantities):
         priors = f"yours for {', '.join(quantity.name for quantity in users)}; else the defaults"
     return [
-        f"Bayesian {kind} model{', PRIORS ONLY: the data were not used' * model.prior_only}",
+        f"{title}, PRIORS ONLY: the data were not used" if model.prior_only else title,
         wrapped(f"Formula: {' '.join(model.outline.formula.text.split())}"),
         f" Family: {model.family.name} ({model.family.link})",
         wrapped(f" Priors: {priors}"),

@@ -1,6 +1,6 @@
 """Arithmetic and conditions on the parameters, evaluated draw by draw."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from functools import reduce
 from itertools import pairwise
 from typing import Any
@@ -31,6 +31,11 @@ _LOGIC: dict[str, Callable[[Any, Any], Any]] = {
     "||": np.logical_or,
 }
 _OF_SEVERAL: dict[str, Callable[[Any, Any], Any]] = {"pmin": np.minimum, "pmax": np.maximum}
+_BESIDE_ZERO = 1e-100  # Its square is still above zero.
+_NO_POINT_MASS = (
+    "The model gives any exact value a probability of 0, whatever the data say. Ask about a "
+    "range, as in 'abs(x) < 0.1', or weigh a coefficient against zero with bayes_factor()."
+)
 
 
 def evaluate(expression: str, parameters: Mapping[str, Any]) -> Any:
@@ -41,6 +46,25 @@ def evaluate(expression: str, parameters: Mapping[str, Any]) -> Any:
     with np.errstate(all="ignore"):
         value = _value(node, parameters)
     return np.broadcast_to(value, next(iter(parameters.values())).shape).copy()
+
+
+def probability(condition: str, parameters: Mapping[str, Any], sds: Collection[str]) -> float:
+    """The share of the draws in which the condition holds."""
+    holds = evaluate(condition, parameters)
+    if holds.dtype != bool:
+        raise FormulaError(f"{condition!r} is no condition. Compare it, as in 'Days > 0'.")
+    if holds.all() or not holds.any():
+        one_draw = {name: np.full(3, draws.flat[0]) for name, draws in parameters.items()}
+        for name in parameters:
+            # Conditions such as `abs(x) > 0` and `sd > 0` single out zero without saying `==`.
+            values = [0, _BESIDE_ZERO, _BESIDE_ZERO if name in sds else -_BESIDE_ZERO]
+            try:
+                at_zero, *beside = evaluate(condition, one_draw | {name: np.array(values)})
+            except FormulaError:  # The condition is undefined there.
+                continue
+            if at_zero not in beside and at_zero != holds.flat[0]:
+                raise FormulaError(f"This asks whether {name} is exactly 0. {_NO_POINT_MASS}")
+    return float(holds.mean())
 
 
 def _value(node: Node, parameters: Mapping[str, Any]) -> Any:
@@ -88,7 +112,9 @@ def _chain(node: Chain, parameters: Mapping[str, Any]) -> Any:
             raise FormulaError(
                 "In some draws this compares something that is not a number.", node.span
             )
-        pairs = zip(node.operators, pairwise(values), strict=True)
+        pairs = list(zip(node.operators, pairwise(values), strict=True))
+        if any(operator in ("==", "!=") and _never_meet(*pair) for operator, pair in pairs):
+            raise FormulaError(_NO_POINT_MASS, node.span)
         return reduce(np.logical_and, (RELATIONS[operator](*pair) for operator, pair in pairs))
     table, operand_value = (_LOGIC, _condition) if first in _LOGIC else (ARITHMETIC, _number)
     if unknown := [operator for operator in node.operators if operator not in table]:
@@ -101,6 +127,12 @@ def _chain(node: Chain, parameters: Mapping[str, Any]) -> Any:
     for operator, operand in node.steps:
         value = table[operator](value, operand_value(operand, parameters))
     return value
+
+
+def _never_meet(left: Any, right: Any) -> bool:
+    """Whether their gap varies continuously. Signs, rounded numbers and maxima can be equal."""
+    gaps = left - right
+    return bool(np.all(gaps != 0) and len(np.unique(gaps)) > gaps.size / 2)
 
 
 def _number(node: Node, parameters: Mapping[str, Any]) -> Any:

@@ -12,29 +12,17 @@ import numpy as np
 
 from ..arrays import Floats, chunks
 from ..compiling import Job
-from ..sweep import Elimination, Reduction, block_factor, cholesky, eliminate, whole_cross_product
+from ..sweep import cholesky, eliminate_draws, whole_cross_product
+from ..sweep.merged_levels import MergedLevels
 from ..sweep.stacks import solve
 from .averaging import Bridge, Estimate, average
 from .densities import log_normal
 from .hypothesis import Hypothesis
-from .merged_levels import MergedLevels
 from .refitting import Samples
 from .variances import Factors, constrain, unconstrain
 
 if TYPE_CHECKING:
     from ..results import Fit
-
-
-def drawn_factors(fit: "Fit") -> Factors:
-    return {term.stem: fit.posterior.factor(term) for term in fit.posterior.model.terms}
-
-
-def eliminate_draws(
-    reduction: Reduction, factors: Factors, sigma: Floats, draws: slice
-) -> Elimination:
-    own = {stem: factor[draws] for stem, factor in factors.items()}
-    nest = reduction.layout.nest
-    return eliminate(reduction, [block_factor(block, own) / sigma[draws] for block in nest])
 
 
 @dataclass(frozen=True)
@@ -67,11 +55,11 @@ def _conditionals(job: Job, sigma: Floats, factors: Factors) -> Iterator[_Condit
         yield _Conditional(draws, cross, log_scale, root[:n, :n], root[n, :n])
 
 
-def log_conditionals_at_zero(fit: "Fit", position: int) -> Floats:
+def log_conditionals_at_zero(fit: "Fit", hypothesis: Hypothesis) -> Floats:
     """By draw, the coefficient's density given the variances. Its prior must be normal."""
-    job, found = fit.job, []
+    job, position, found = fit.job, hypothesis.position, []
     row, anchor = job.problem.to_beta[position], job.pilot.anchor[position]
-    for given in _conditionals(job, fit.posterior.pooled("sigma")[:, 0], drawn_factors(fit)):
+    for given in _conditionals(job, fit.posterior.pooled("sigma")[:, 0], fit.posterior.factors):
         spread = solve(given.factor, row[:, None, None])[:, 0]
         mean = anchor + (spread * given.location).sum(axis=0)
         found.append(log_normal(mean, 0, np.linalg.norm(spread, axis=0)))
@@ -110,7 +98,7 @@ def marginal_likelihood(samples: Samples, position: int) -> Estimate:
 
     def evaluate(fit: "Fit") -> Floats:
         sigma = fit.posterior.pooled("sigma")[:, 0]
-        variances = unconstrain(job.problem, sigma, drawn_factors(fit))
+        variances = unconstrain(job.problem, sigma, fit.posterior.factors)
         joint = _log_joint(job, position, variances, fit.posterior.beta, False)
         return np.hstack([variances, joint])
 

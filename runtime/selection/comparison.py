@@ -10,8 +10,8 @@ from lmer2stan.grammar import DataError, OptionError
 
 from ..arrays import Floats
 from ..estimates import Estimates
-from .leaving_out import loo
-from .scores import Loo, Scored, standard_error
+from .densities import Cases
+from .scores import Loo, standard_error
 
 if TYPE_CHECKING:
     from ..results import Fit
@@ -32,57 +32,64 @@ def compare_loo(fits: Mapping[str, "Fit | Loo"], by: Any = None) -> pd.DataFrame
         )
     if by is not None and any(isinstance(item, Loo) for item in fits.values()):
         raise OptionError("by applies to fits. Pass fits, or give it to each call of loo().")
-    loos = {name: item if isinstance(item, Loo) else loo(item, by) for name, item in fits.items()}
+    loos = {name: item if isinstance(item, Loo) else item.loo(by) for name, item in fits.items()}
     # A logarithm is below its argument, so this is the unlogged response if there is one.
-    base = max(loos, key=lambda name: loos[name].scored.response.mean())
-    pointwise = {name: _on_scale_of(base, name, loos) for name in loos}
-    best = max(pointwise.values(), key=np.sum)
+    base = max(loos, key=lambda name: loos[name].cases.response.mean())
+    for name, own in loos.items():
+        if obstacle := _obstacle(own, loos[base]):
+            raise DataError(f"{base!r} and {name!r} cannot be compared: {obstacle}.")
+    counts = loos[base].counts[pd.unique(loos[base].unit)]
+    elpds = [_elpd_on_scale_of(loos[base], own) for own in loos.values()]
+    best = max(elpds, key=counts.dot)
     rows = [
         {
-            "elpd": values.sum(),
-            "se": standard_error(values),
-            "p_loo": result.p_loo,
-            "elpd_diff": (values - best).sum(),
-            "se_diff": standard_error(values - best),
-            "unreliable": len(result.unreliable),
-            "ok": result.ok,
+            "elpd": counts @ elpd,
+            "se": standard_error(elpd, counts),
+            "p_loo": own.p_loo,
+            "elpd_diff": counts @ (elpd - best),
+            "se_diff": standard_error(elpd - best, counts),
+            "unreliable": len(own.unreliable),
+            "ok": own.ok,
         }
-        for result, values in zip(loos.values(), pointwise.values(), strict=True)
+        for own, elpd in zip(loos.values(), elpds, strict=True)
     ]
+    failures = [f"{name}: {note}" for name, own in loos.items() for note in own.failures]
     table = Estimates(rows, pd.Index(list(loos), name="model"))
+    table.noting(f"{loos[base].left_out}.", *failures)
     return table.sort_values("elpd", ascending=False, kind="stable")
 
 
-def _on_scale_of(base: str, name: str, loos: dict[str, Loo]) -> Floats:
-    """Pointwise elpd, with the units in the order of their first rows."""
-    own, other, elpd = loos[name].scored, loos[base].scored, loos[name].pointwise["elpd"].to_numpy()
-    if obstacle := _obstacle(own, other):
-        raise DataError(f"{base!r} and {name!r} cannot be compared: {obstacle}.")
-    if _is_log_of(own, other):
-        elpd = elpd - np.bincount(own.unit, own.response)
+def _elpd_on_scale_of(base: Loo, own: Loo) -> Floats:
+    """The units come in the order of their first rows, which all the fits share."""
+    elpd = own.scores["elpd"].to_numpy()
+    if _is_log_of(own.cases, base.cases):
+        elpd = elpd - np.bincount(own.unit, own.cases.response)
     return np.asarray(elpd[pd.unique(own.unit)])
 
 
-def _obstacle(own: Scored, other: Scored) -> str | None:
-    if not np.array_equal(own.rows, other.rows):
+def _obstacle(first: Loo, second: Loo) -> str | None:
+    own, other = first.cases, second.cases
+    if not np.array_equal(first.rows, second.rows):
         return (
-            f"they were fitted to different rows ({len(other.rows):,} and {len(own.rows):,}). "
+            f"they were fitted to different rows ({len(second.rows):,} and {len(first.rows):,}). "
             "Fit both to one table, without the rows that either drops for missing values"
         )
-    if not np.array_equal(pd.factorize(own.unit)[0], pd.factorize(other.unit)[0]):
-        return "they leave out different units. Use the same `by` for both"
     if own.is_continuous != other.is_continuous:
         return "one gives densities and the other probabilities. Use families of one kind"
-    is_same = np.allclose(own.response, other.response, rtol=1e-9, atol=0)
-    if not (is_same or _is_log_of(own, other)) or not np.array_equal(own.trials, other.trials):
+    if not np.array_equal(own.row, other.row) or not (
+        np.allclose(own.response, other.response, rtol=1e-9, atol=0) or _is_log_of(own, other)
+    ):
         return "their responses differ. Model one response, or it and its natural log"
-    if not np.array_equal(own.repeats, other.repeats):
-        return "their weights count the rows differently. Use the same weights"
+    if not np.array_equal(own.frequency, other.frequency):
+        return "their weights or trials count the rows differently. Use the same for both"
+    is_alike = np.array_equal(pd.factorize(first.unit)[0], pd.factorize(second.unit)[0])
+    if not is_alike or first.counts.sum() != second.counts.sum():
+        return "they leave out different units. Use the same `by` for both"
     return None
 
 
-def _is_log_of(own: Scored, other: Scored) -> bool:
+def _is_log_of(own: Cases, other: Cases) -> bool:
     if not other.is_continuous or other.response.min() <= 0:
         return False
-    # Loose enough for logs that were stored in a file with six decimals.
+    # This is loose enough for logs that were stored in a file with six decimals.
     return bool(np.allclose(own.response, np.log(other.response), rtol=0, atol=1e-5))

@@ -1,6 +1,7 @@
 """Bayes factors for one coefficient: chooses the method, and samples until it is precise."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from numbers import Real
 from typing import TYPE_CHECKING, overload
 
@@ -18,14 +19,15 @@ from .hypothesis import Hypothesis
 from .ladder import Ladder
 from .psis import pareto_k
 from .refitting import CHAINS, DRAWS, Refitter, Samples
+from .simple_effects import simple_effect
 
 if TYPE_CHECKING:
     from ..results import Fit
 
-_STREAM = 2_000_003  # keeps these random numbers apart from the fit's others
+_STREAM = 2_000_003  # It keeps these random numbers apart from the fit's others.
 _NORMAL_ERROR, _OTHER_ERROR = 0.0125, 0.03
 _WORST_AVERAGE = 0.02
-_HEAVIEST_TAIL = 0.5  # Pareto k; beyond it an average has no variance to estimate
+_HEAVIEST_TAIL = 0.5  # Beyond this Pareto k, an average has no variance to estimate.
 _DECISIVE = np.log(1e7)
 _FEWEST_DRAWS, _MOST_DRAWS, _MOST_ROW_DRAWS = 60_000, 500_000, 200_000_000
 
@@ -43,7 +45,8 @@ def bayes_factor(
 ) -> BayesFactor | Sensitivity:
     """The evidence that the coefficient `name` is not zero.
 
-    `priors` replaces its prior: one gives a Bayes factor, and a list the sensitivity table.
+    It needs a prior that you stated, in the fit or as `priors`: one gives a Bayes factor, and a
+    list the sensitivity table. "default" accepts our wide default.
     Sampling goes on until the relative Monte Carlo error is below `max_error`.
     """
     if max_error is not None and not (isinstance(max_error, Real) and 0 < max_error < 1):
@@ -51,16 +54,19 @@ def bayes_factor(
     own = Hypothesis.of(fit.job, name)
     hypotheses = [own] if priors is None else [own.under(text) for text in _listed(priors)]
     for hypothesis in hypotheses:
-        hypothesis.refuse_undefined()
+        hypothesis.refuse_undefined(accepts_default=priors is not None)
     refitter = Refitter(fit.settings, np.random.default_rng([fit.seed, _STREAM, own.position]))
+    is_usable = fit.diagnostics.ok and 2 * fit.posterior.n_draws >= CHAINS * DRAWS
+    remarks = simple_effect(fit.design.coding.fixed, own.position)
+    if not fit.diagnostics.ok:
+        remarks += ("The fit failed its checks, so this comes from new draws of its model.",)
     found = []
     for hypothesis in hypotheses:
-        is_usable = fit.diagnostics.ok and 2 * fit.posterior.n_draws >= CHAINS * DRAWS
         if hypothesis.prior == own.prior and is_usable:
             hypothesis, full = own, Samples(fit.job, refitter, fit)
         else:
             full = Samples(hypothesis.job, refitter)
-        found.append(_weigh(hypothesis, full, max_error))
+        found.append(replace(_weigh(hypothesis, full, max_error), remarks=remarks))
     return found[0] if priors is None or isinstance(priors, str) else Sensitivity(tuple(found))
 
 
@@ -91,7 +97,8 @@ def _weigh(hypothesis: Hypothesis, full: Samples, max_error: float | None) -> Ba
         return BayesFactor(hypothesis.name, estimate.log, estimate.error, prior, method, notes)
 
     if is_normal and problem.model.has_normal_coefficients:
-        logs = _log_conditionals(hypothesis, full.fits[0], is_collapsed)
+        method = collapsed if is_collapsed else lines
+        logs = method.log_conditionals_at_zero(full.fits[0], hypothesis)
         estimate = hypothesis.density_at_zero(refitter.rng) / average(logs)
         if estimate.error <= min(target(estimate), _WORST_AVERAGE) and _has_variance(logs):
             return result(estimate, "conditional density", [full])
@@ -113,12 +120,6 @@ def _weigh(hypothesis: Hypothesis, full: Samples, max_error: float | None) -> Ba
     return result(bridging.estimate() * normaliser, "bridge sampling", bridging.samples)
 
 
-def _log_conditionals(hypothesis: Hypothesis, fit: "Fit", is_collapsed: bool) -> Floats:
-    if is_collapsed:
-        return collapsed.log_conditionals_at_zero(fit, hypothesis.position)
-    return lines.log_conditionals_at_zero(fit, hypothesis)
-
-
 def _has_variance(logs: Floats) -> bool:
     """A tail that ends within a small multiple of the mean is harmless, whatever its shape."""
     is_bounded = logs.max() - average(logs).log < np.log(10)
@@ -126,7 +127,7 @@ def _has_variance(logs: Floats) -> bool:
 
 
 def _budget(problem: Problem, max_error: float | None) -> float:
-    """Further draws. It is not a time, so that a seed gives the same result on any machine."""
+    """Work is limited in draws, not in time, so that a seed gives one result on any machine."""
     draws = np.clip(_MOST_ROW_DRAWS / problem.n_rows, _FEWEST_DRAWS, _MOST_DRAWS)
     return float(draws if max_error is None else 10 * draws)
 
@@ -139,6 +140,6 @@ def _notes(estimate: Estimate, target: float, samples: list[Samples]) -> tuple[s
     if failed := [fit.diagnostics for fit in fits if not fit.diagnostics.ok]:
         notes.append(
             f"Of the {len(fits)} fits behind this, {len(failed)} failed their checks: in one, "
-            f"{' and '.join(failed[0].faults)}. The error may be larger than stated."
+            f"{' and '.join(failed[0].faults)}. Do not rely on this number or its error."
         )
     return tuple(notes)

@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from ..estimates import Estimates
 from ..extras import require
 
 _LARGEST_LOG = 700
@@ -16,10 +17,11 @@ _LARGEST_LOG = 700
 class BayesFactor:
     name: str
     log_bf10: float
-    error: float  # the Monte Carlo standard error of log_bf10, so the relative one of bf10
-    prior: str  # of the coefficient under the alternative
+    error: float  # The Monte Carlo standard error of log_bf10 is the relative one of bf10.
+    prior: str
     method: str
-    notes: tuple[str, ...]  # reasons for doubt
+    notes: tuple[str, ...]  # These are reasons for doubt.
+    remarks: tuple[str, ...] = ()  # These say what was tested, and on which draws.
 
     @property
     def bf10(self) -> float:
@@ -42,12 +44,8 @@ class BayesFactor:
             f"The data favour {side} coefficient by {_number(abs(self.log_bf10))} to 1.",
             f"Prior: {self.prior}",
         ]
-        if self.prior.endswith("(default)"):
-            lines.append(
-                "The default is wide, which favours zero. State what effects you expect, with "
-                "priors=[...]."
-            )
-        return "\n".join([*lines, *(textwrap.fill(note, 100) for note in self.notes)])
+        notes = (textwrap.fill(note, 100) for note in (*self.remarks, *self.notes))
+        return "\n".join([*lines, *notes])
 
 
 @dataclass(frozen=True, repr=False)
@@ -57,12 +55,14 @@ class Sensitivity:
     factors: tuple[BayesFactor, ...]
 
     @property
-    def table(self) -> pd.DataFrame:
+    def table(self) -> Estimates:
         columns = ("bf10", "error", "log_bf10", "method", "ok")
-        return pd.DataFrame(
+        table = Estimates(
             {column: [getattr(factor, column) for factor in self.factors] for column in columns},
             pd.Index([factor.prior for factor in self.factors], name="prior"),
         )
+        doubts = (f"{factor.prior}: {note}" for factor in self.factors for note in factor.notes)
+        return table.noting(*self.factors[0].remarks, *doubts)
 
     def plot(self) -> Any:
         """A matplotlib figure, with bars of two Monte Carlo errors."""
@@ -84,11 +84,8 @@ class Sensitivity:
         axes.set_ylim(len(table) - 0.5, -0.5)
         axes.set_xlabel("BF10: above 1 the data favour an effect")
         axes.set_title(f"Evidence for {self.factors[0].name}, by prior", parse_math=False)
+        figure.supxlabel(textwrap.fill(" ".join(table.notes), 100), size="small", parse_math=False)
         return figure
-
-    @property
-    def _notes(self) -> list[str]:
-        return [f"{factor.prior}: {note}" for factor in self.factors for note in factor.notes]
 
     def __repr__(self) -> str:
         shown = self.table[["bf10", "error", "method"]].assign(
@@ -96,7 +93,7 @@ class Sensitivity:
             error=[f"{factor.error:.1%}" for factor in self.factors],
         )
         title = f"Bayes factors for {self.factors[0].name}"
-        return "\n".join([title, shown.to_string(), *self._notes])
+        return "\n".join([title, shown.to_string(), *self.table.notes])
 
 
 def _exp(log: float) -> float:

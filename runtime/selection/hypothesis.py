@@ -16,16 +16,15 @@ from ..arrays import Floats
 from ..compiling import Job
 from ..problem import Problem
 from .averaging import Estimate, average, log_mean_exp
-from .densities import distribution, log_normal, log_prior
+from .densities import default_given_stated, distribution, log_normal, log_prior
 
-_NEGLIGIBLE = 1e-9  # an overlap of two columns, relative to their sizes
 _REPLICATES, _STRATA = 16, 8192
 
 
 @dataclass(frozen=True, eq=False)
 class Hypothesis:
     job: Job
-    position: int  # among the coefficients
+    position: int
 
     @classmethod
     def of(cls, job: Job, name: str) -> "Hypothesis":
@@ -52,7 +51,8 @@ class Hypothesis:
         return self.problem.model.coefficients[self.position].prior
 
     def under(self, text: str) -> "Hypothesis":
-        model = build_model(self.problem.model.outline, {self.name: text}, False)
+        stated = {} if text == "default" else {self.name: text}
+        model = build_model(self.problem.model.outline, stated, False)
         return Hypothesis(self._job_with(model.coefficients[self.position].prior), self.position)
 
     def held_at(self, value: float, width: float) -> Job:
@@ -65,45 +65,41 @@ class Hypothesis:
         problem = replace(self.problem, model=replace(model, coefficients=tuple(coefficients)))
         return replace(self.job, problem=problem, form="auto")
 
-    def refuse_undefined(self) -> None:
+    def refuse_undefined(self, accepts_default: bool) -> None:
         model = self.problem.model
-        way_out = f"pass one: bayes_factor({self.name!r}, priors=['normal(0, ...)'])"
+        way_out = (
+            f"State the size of effect that you expect: bayes_factor({self.name!r}, "
+            "priors='normal(0, ...)')."
+        )
+        if self.prior is None and not accepts_default:
+            raise PriorError(
+                f"A Bayes factor depends on the prior of {self.name!r}, and you stated none. Ours "
+                f"is so wide that it can favour zero even if the interval excludes it. {way_out} "
+                "To accept ours anyway, pass priors='default'."
+            )
         if self.prior is not None and self.prior.is_flat:
             raise PriorError(
                 f"Under the flat prior on {self.name!r} there is no Bayes factor: the wider a "
-                f"prior, the more it favours zero. Fit with a proper prior, or {way_out}."
+                f"prior, the more it favours zero. {way_out}"
             )
-        if flat := [self._name(k) for k, prior in self._leaned_on.items() if prior.is_flat]:
+        if flat := [model.coefficients[k].name for k, p in self._leaned_on.items() if p.is_flat]:
             raise PriorError(
                 f"The default prior of {self.name!r} moves with {', '.join(flat)}, whose prior is "
-                "flat. That makes it flat too, and then there is no Bayes factor. Give it a prior "
-                f"of its own, or {way_out}."
+                "flat. That makes it flat too, and then there is no Bayes factor. "
+                f"{way_out}"
             )
         is_mixed = len({threshold.prior is None for threshold in model.thresholds}) > 1
-        if is_mixed and (np.abs(self.problem.mean_X) > _NEGLIGIBLE * self._sizes).any():
+        X = self.problem.design.X.to_numpy(dtype=float)
+        if is_mixed and (np.abs(X.mean(axis=0)) > 1e-9 * X.std(axis=0)).any():
             raise PriorError(
                 "With your priors on only some thresholds, keeping them in order alters the prior "
                 "of the coefficients. For a Bayes factor, give all thresholds priors or none, or "
                 "centre the predictors."
             )
 
-    def _name(self, position: int) -> str:
-        return self.problem.model.coefficients[position].name
-
-    @cached_property
-    def _sizes(self) -> Floats:
-        return np.asarray((self.problem.design.X.to_numpy(dtype=float) ** 2).mean(axis=0) ** 0.5)
-
     @cached_property
     def _default(self) -> tuple[float, Floats, float]:
-        """Under the default, the coefficient is normal(constant + slopes @ beta, sd)."""
-        rows, centre, sd = self.problem.default_prior
-        is_default = np.array([c.prior is None for c in self.problem.model.coefficients])
-        own = np.linalg.inv(rows[:, is_default])[is_default[: self.position].sum()]
-        slopes, length = np.where(is_default, 0, -own @ rows), float(np.linalg.norm(own))
-        slopes[np.abs(slopes) < _NEGLIGIBLE * length * self._sizes] = 0
-        constant = float(own @ centre)
-        return constant * (abs(constant) > _NEGLIGIBLE * length * sd), slopes, length * sd
+        return default_given_stated(self.problem, np.eye(len(self.problem.mean_X))[self.position])
 
     @property
     def _leaned_on(self) -> dict[int, Prior]:
@@ -129,7 +125,8 @@ class Hypothesis:
         if self.prior is not None:
             return str(self.prior)
         mean, sd, others = self._normal_part()
-        shifts = "".join(f" {self._default[1][k]:+.4g} * {self._name(k)}" for k in others)
+        slopes, coefficients = self._default[1], self.problem.model.coefficients
+        shifts = "".join(f" {slopes[k]:+.4g} * {coefficients[k].name}" for k in others)
         return f"normal({mean + 0:.4g}{shifts}, {sd:.4g}) (default)"
 
     def density_at_zero(self, rng: np.random.Generator) -> Estimate:

@@ -16,8 +16,7 @@ import numpy as np
 from ..arrays import Floats, chunks
 from ..prediction.predictor import linear_predictor
 from ..problem import Problem
-from ..sweep import whole_cross_product
-from .collapsed import drawn_factors, eliminate_draws
+from ..sweep import eliminate_draws, whole_cross_product
 from .densities import log_normal
 from .hypothesis import Hypothesis
 from .variances import Factors
@@ -83,7 +82,7 @@ class Lines:
 
 def lines_through(fit: "Fit", hypothesis: Hypothesis) -> Iterator[Lines]:
     problem, pilot, posterior = hypothesis.problem, hypothesis.job.pilot, fit.posterior
-    factors, beta, auxiliary = drawn_factors(fit), posterior.beta, posterior.auxiliary
+    factors, beta, auxiliary = posterior.factors, posterior.beta, posterior.auxiliary
     sigma = auxiliary["sigma"][:, 0] if problem.model.family.is_normal else np.ones(len(beta))
     whole = whole_cross_product(problem, pilot.weights, pilot.y)
     first = bool(problem.model.thresholds)

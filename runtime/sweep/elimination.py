@@ -11,13 +11,13 @@ import numpy as np
 
 from lmer2stan.transpiler import Block
 
-from ..arrays import Floats
+from ..arrays import Floats, Indices
 from .reduction import Layout, Reduction
 from .stacks import cholesky, multiply, solve, transpose
 
 
 @dataclass(frozen=True)
-class _Step:
+class Step:
     Lambda: Floats
     M: Floats  # the Cholesky factor of I + Lambda' A Lambda
     G: Floats  # M \ Lambda' C
@@ -26,7 +26,7 @@ class _Step:
 @dataclass(frozen=True)
 class Elimination:
     layout: Layout
-    steps: list[_Step]
+    steps: list[Step]
     find_cross: Callable[[], Floats]  # Drawing effects does not need it.
 
     @property
@@ -60,11 +60,13 @@ class Elimination:
         return found
 
 
-def block_factor(block: Block, factors: Mapping[str, Floats]) -> Floats:
+def block_factor(
+    block: Block, factors: Mapping[str, Floats], draws: slice | Indices = slice(None)
+) -> Floats:
     """A block's Lambda as (width, width, draws), from its terms' as (draws, width, width)."""
-    joint = np.zeros((block.width, block.width, len(factors[block.terms[0].stem])))
+    joint = np.zeros((block.width, block.width, len(factors[block.terms[0].stem][draws])))
     for term, own in zip(block.terms, block.spans, strict=True):
-        joint[own, own] = factors[term.stem].transpose(1, 2, 0)
+        joint[own, own] = factors[term.stem][draws].transpose(1, 2, 0)
     return joint
 
 
@@ -77,11 +79,11 @@ def eliminate(
     """
     layout, n_above = reduction.layout, reduction.n_above
     D = _collapse(reduction.D, n_above, given)
-    Lambda, *upper = (factor[..., None] for factor in factors)
+    Lambda, upper = factors[0][..., None], factors[1:]
 
     U = multiply(reduction.R[:, :, None], Lambda)
     M = cholesky(multiply(transpose(U), U), plus=1)
-    steps = [_Step(Lambda, M, solve(M, multiply(transpose(U), D)))]
+    steps = [Step(Lambda, M, solve(M, multiply(transpose(U), D)))]
     whitened = cache(lambda: solve(cholesky(multiply(U, transpose(U)), plus=1), D))
 
     def find_cross() -> Floats:
@@ -96,18 +98,36 @@ def eliminate(
         F = whitened()
         products = layout.sum_by_parent(multiply(transpose(F[:, :n_above]), F), 0)
         sums = _collapse(reduction.inner, n_above, given) + products
+        steps += eliminate_sums(sums, upper, lambda rest, k: layout.sum_by_parent(rest, k + 1))
+    return Elimination(layout, steps, cache(find_cross))
 
-    for depth, Lambda in enumerate(upper, start=1):
-        width = len(Lambda)
-        n_above -= width
+
+def eliminate_draws(
+    reduction: Reduction, factors: Mapping[str, Floats], sigma: Floats, draws: slice
+) -> Elimination:
+    """`factors` holds each term's Lambda as (draws, width, width), in the response's units."""
+    nest = reduction.layout.nest
+    return eliminate(reduction, [block_factor(b, factors, draws) / sigma[draws] for b in nest])
+
+
+def eliminate_sums(
+    sums: Floats, factors: list[Floats], sum_by_parent: Callable[[Floats, int], Floats]
+) -> list[Step]:
+    """Eliminates blocks from the finest up, given the cross-products within its levels.
+
+    `sums` has a row for each column of the blocks, and a column for these and for any others.
+    """
+    steps = []
+    for depth, factor in enumerate(factors):
+        Lambda, width = factor[..., None], len(factor)
         H = multiply(transpose(Lambda), sums[:width])
         M = cholesky(multiply(H[:, :width], Lambda), plus=1)
         G = solve(M, H[:, width:])
-        steps.append(_Step(Lambda, M, G))
-        if n_above:
+        steps.append(Step(Lambda, M, G))
+        if n_above := len(sums) - width:
             rest = sums[width:, width:] - multiply(transpose(G[:, :n_above]), G)
-            sums = layout.sum_by_parent(rest, depth)
-    return Elimination(layout, steps, cache(find_cross))
+            sums = sum_by_parent(rest, depth)
+    return steps
 
 
 def _collapse(by_level: Floats, n_above: int, given: Floats | None) -> Floats:

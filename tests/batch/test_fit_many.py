@@ -64,6 +64,22 @@ def test_a_fit_can_be_repeated_alone_from_its_seed():
     assert (rows["rows"] == 48).all()
 
 
+def test_blanking_the_other_responses_repeats_a_fit_with_shared_bases():
+    data, formula = recordings(), "y ~ scale(x) + poly(half, 1)"
+    data["x"] *= data["site"].map({"Cz": 1, "Fz": 3, "Pz": 9})
+    table = many(data, formula, details=True, draws=50)
+    rows = table[table["site"] == "Fz"].set_index("parameter")
+    own = data.assign(y=data["y"].where(data["site"] == "Fz"))
+    alone = lmer2stan.fit(formula, own, **QUICK | {"seed": rows["seed"].iloc[0], "draws": 50})
+    assert_frame_equal(rows[SUMMARY], alone.summary())
+    assert "failed its checks" in repr(rows[SUMMARY])
+
+
+def test_a_series_is_no_list_of_columns():
+    with pytest.raises(lmer2stan.OptionError, match="not a Series"):
+        many(by=recordings()["site"])
+
+
 @pytest.mark.slow
 def test_several_formulas_with_and_without_subsets():
     formulas = ["y ~ 1", "y ~ x"]

@@ -104,3 +104,37 @@ def test_printed_tables_hide_no_column(fit, monkeypatch):
         assert all(name in str(table) for name in table.columns)
     means = fit.means("a")
     assert str(means).splitlines()[0] == f"quantity: {means['quantity'][0]}"
+
+
+@pytest.mark.parametrize(
+    "condition",
+    [
+        "a == 0",
+        "a != 0.3",
+        "a == b",
+        "!(exp(a) == 1)",
+        "b > 0 & a - b == 0",
+        "a >= 0 & a <= 0",
+        "abs(a) > 0",
+        "a^2 <= 0",
+        "`sd_a|subj` > 0",
+    ],
+)
+def test_the_probability_of_an_exact_value_is_refused(fit, condition):
+    with pytest.raises(lmer2stan.FormulaError, match="exact value"):
+        fit.prob(condition)
+
+
+def test_equalities_that_can_hold_and_certainties_are_answered(fit):
+    a, b = fit.draws("a"), fit.draws("b")
+    assert fit.prob("(a > 0) == (b > 0)") == np.mean(a * b > 0)
+    assert fit.prob("pmax(a, b) == a") == np.mean(a > b)
+    assert fit.prob("(a > 99) == 1") == fit.prob("`sd_a|subj` > 99") == 0
+    assert fit.prob("(Intercept) > 0") == fit.prob("log(`(Intercept)`) > -9") == 1
+
+
+@pytest.mark.parametrize("arguments", [{"prob": 0.5}, {"intervals": 0.5}, {"intervals": "subj"}])
+def test_group_tables_ignore_no_argument(fit, arguments):
+    for table in (fit.ranef, fit.coef):
+        with pytest.raises(lmer2stan.OptionError, match="intervals"):
+            table(**arguments)

@@ -106,13 +106,13 @@ def test_dropped_rows_arrays_and_a_dot(tmp_path):
 @pytest.mark.slow
 def test_another_process_answers_alike(tmp_path):
     sleep().save(tmp_path / "a.fit")
-    questions = "fit.loo(), fit.bayes_factor('Days'), fit.means('Days'), fit.icc()"
+    questions = "fit.loo(), fit.bayes_factor('Days', 'default'), fit.means('Days'), fit.icc()"
     program = f"import lmer2stan; fit = lmer2stan.load('a.fit'); print(repr(({questions})))"
     run = subprocess.run(
         [sys.executable, "-c", program], cwd=tmp_path, capture_output=True, encoding="utf-8"
     )
     fit = sleep()
-    expected = fit.loo(), fit.bayes_factor("Days"), fit.means("Days"), fit.icc()
+    expected = fit.loo(), fit.bayes_factor("Days", "default"), fit.means("Days"), fit.icc()
     assert run.stdout == f"{expected!r}\n", run.stderr
 
 

@@ -10,6 +10,7 @@ from scipy import integrate, special, stats
 
 import lmer2stan
 from catalogue import CASES
+from lmer2stan.runtime.selection.simple_effects import simple_effect
 from lmer2stan.runtime.selection.variances import constrain, unconstrain
 
 slow = pytest.mark.slow
@@ -49,7 +50,7 @@ def test_gaussian_factors_from_a_hundredth_to_a_million(effect, sd, about, metho
 @pytest.mark.parametrize("form", ["integrated", "standardised", "direct"])
 def test_the_default_prior_in_every_form(form):
     reference = Gaussian(table := grouped(4), ["g"])
-    factor = fit(NESTED, table, form=form).bayes_factor("x")
+    factor = fit(NESTED, table, form=form).bayes_factor("x", "default")
     assert_agrees(factor, reference.log_bf10())
     assert factor.prior == f"normal(0, {reference.default.std():.4g}) (default)"
 
@@ -62,7 +63,7 @@ def test_conditioning_on_zero_moves_the_other_priors(groups, effect):
     reference = Gaussian(table, groups, others=[(0, -10, 30)])
     formula, priors = [NESTED, CROSSED][len(groups) - 1], {"(Intercept)": "normal(-10, 30)"}
     assert_agrees(
-        fit(formula, table, priors=priors).bayes_factor("x", max_error=0.025),
+        fit(formula, table, priors=priors).bayes_factor("x", "default", 0.025),
         reference.log_bf10(),
         0.025,
     )
@@ -150,7 +151,8 @@ def test_a_default_prior_that_moves_with_a_heavy_tailed_one():
     at_zero = np.log(integrate.quad(lambda b: np.exp(log_prior(0, b)), -50, 50)[0])
     grids = np.linspace(-0.5, 1, 151), np.linspace(-3, 3, 301)
     priors = {"(Intercept)": "cauchy(-3, 5)"}
-    found = fit("y ~ x", {"x": x, "y": y}, family="poisson", priors=priors).bayes_factor("x")
+    found = fit("y ~ x", {"x": x, "y": y}, family="poisson", priors=priors)
+    found = found.bayes_factor("x", "default")
     assert_agrees(found, savage_dickey(at_zero, log_joint, *grids), 0.03)
     assert "(Intercept)" in found.prior
 
@@ -173,7 +175,7 @@ def test_thresholds_move_with_the_coefficient():
         return total
 
     grids = np.linspace(-3, 5, 41), np.linspace(-4, 2, 41), np.linspace(0.3, 5, 41)
-    found = fit("y ~ x", {"x": x, "y": y + 1}, family="cumulative").bayes_factor("x")
+    found = fit("y ~ x", {"x": x, "y": y + 1}, family="cumulative").bayes_factor("x", "default")
     assert_agrees(found, savage_dickey(prior.logpdf(0), log_joint, *grids), 0.03)
 
 
@@ -193,7 +195,7 @@ def test_the_factor_agrees_with_the_share_of_draws_near_zero(case):
 @pytest.mark.parametrize(("formula", "effect"), [(NESTED, 0.8), (NESTED, 6), (CROSSED, 5)])
 def test_the_error_is_the_spread_over_seeds(formula, effect):
     table, n = grouped(effect), 14
-    found = [fit(formula, table, seed).bayes_factor("x", max_error=0.1) for seed in range(n)]
+    found = [fit(formula, table, seed).bayes_factor("x", "default", 0.1) for seed in range(n)]
     logs, errors = np.array([[factor.log_bf10, factor.error] for factor in found]).T
     ratio = logs.var(ddof=1) / np.mean(errors**2) * (n - 1)
     assert stats.chi2.ppf(1e-5, n - 1) < ratio < stats.chi2.isf(1e-5, n - 1)
@@ -221,7 +223,7 @@ def test_the_variances_prior_is_the_one_that_stan_samples():
 
 @slow
 def test_the_other_engine(cmdstan):
-    factor = fit(NESTED, table := grouped(5), engine="cmdstan").bayes_factor("x")
+    factor = fit(NESTED, table := grouped(5), engine="cmdstan").bayes_factor("x", "default")
     assert_agrees(factor, Gaussian(table, ["g"]).log_bf10())
 
 
@@ -231,10 +233,54 @@ def small_fit(**priors):
 
 
 def test_a_short_fit_is_sampled_again_and_the_result_repeats():
-    factor = small_fit().bayes_factor("x")
+    factor = small_fit().bayes_factor("x", "default")
     assert_agrees(factor, Gaussian(grouped(3), ["g"]).log_bf10())
-    assert factor == small_fit().bayes_factor("x")
+    assert factor == small_fit().bayes_factor("x", "default")
     assert f"BF10 = {factor.bf10:.3g}" in repr(factor)
+    assert factor.ok
+    assert "The fit failed its checks, so this comes from new draws" in repr(factor)
+
+
+def test_default_replaces_a_stated_prior_and_can_stand_in_a_list():
+    reference = Gaussian(grouped(3), ["g"])
+    found = small_fit(x="normal(0, 1)").bayes_factor("x", ["default", "normal(0, 1)"])
+    assert_agrees(found.factors[0], reference.log_bf10())
+    assert_agrees(found.factors[1], reference.log_bf10(stats.norm(0, 1)))
+
+
+@pytest.mark.parametrize(
+    ("right", "coding", "name", "place"),
+    [
+        ("x * f", "contr.treatment", "x", "where f is 'hi'"),
+        ("x * f", "contr.sum", "x", "averaged equally over the levels of f"),
+        ("x * f", "contr.poly", "x", "averaged equally over the levels of f"),
+        ("x * f", "contr.treatment", "fmid", "where x is 0"),
+        ("0 + f + f:x", "contr.treatment", "flo", "where x is 0"),
+        ("x * z * f", "contr.treatment", "x", "where z is 0 and where f is 'hi'"),
+        ("x * z * f", "contr.treatment", "x:z", "where f is 'hi'"),
+        (
+            "f + x * poly(z, 2)",
+            "contr.sum",
+            "x",
+            "where the model's columns for poly(z, 2) are all 0",
+        ),
+        ("x * f + z", "contr.treatment", "z", None),
+        ("x * f", "contr.treatment", "x:flo", None),
+    ],
+)
+def test_which_simple_effect_is_tested(right, coding, name, place):
+    design = lmer2stan.design(f"y ~ {right}", CASES["scalar"].data, contrasts={"f": coding})
+    said = simple_effect(design.coding.fixed, list(design.X).index(name))
+    assert [text.partition("only the effect ")[2] for text in said] == (
+        [f"{place}."] if place else []
+    )
+
+
+def test_the_factor_and_the_table_name_the_simple_effect():
+    found = fit("y ~ x * z + (1 | g)", grouped(0), priors={"x": "normal(0, 1)"})
+    sentence = "With x:z in the model, this tests only the effect where z is 0."
+    assert sentence in repr(found.bayes_factor("x"))
+    assert sentence in repr(found.bayes_factor("x", ["normal(0, 1)"]).table)
 
 
 @pytest.mark.parametrize(
@@ -242,7 +288,9 @@ def test_a_short_fit_is_sampled_again_and_the_result_repeats():
     [
         ({"fixed": "flat"}, ["x"], "flat prior on 'x'"),
         ({}, ["x", ["normal(0, 1)", "flat"]], "flat prior on 'x'"),
-        ({"(Intercept)": "flat"}, ["x"], r"moves with \(Intercept\)"),
+        ({"(Intercept)": "flat"}, ["x", "default"], r"moves with \(Intercept\)"),
+        ({}, ["x"], "you stated none"),
+        ({"z": "normal(0, 1)"}, ["x"], "you stated none"),
         ({}, ["X"], "Did you mean 'x'"),
         ({}, ["sigma"], "one fixed coefficient"),
         ({}, ["x", []], "lists priors"),
@@ -261,10 +309,11 @@ def test_refusals_of_whole_fits():
         fit(NESTED, grouped(0), prior_only=True, draws=10).bayes_factor("x")
     ordinal = CASES["cumulative"].fit(priors={"2|3": "normal(0, 1)"}, draws=10, progress=False)
     with pytest.raises(lmer2stan.PriorError, match="only some thresholds"):
-        ordinal.bayes_factor("x")
+        ordinal.bayes_factor("x", "default")
 
 
 def test_a_flat_intercept_does_not_flatten_a_centred_predictor():
     table = grouped(1).eval("x = x - 0.5")
-    factor = fit("y ~ x + (1 | g)", table, priors={"(Intercept)": "flat"}).bayes_factor("x")
+    factor = fit("y ~ x + (1 | g)", table, priors={"(Intercept)": "flat"})
+    factor = factor.bayes_factor("x", "default")
     assert factor.prior == f"normal(0, {2.5 * table['y'].std() / 0.5:.4g}) (default)"

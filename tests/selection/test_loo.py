@@ -1,5 +1,6 @@
 """Cross-validation against closed forms, scipy's densities, quadrature and ArviZ."""
 
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -9,8 +10,9 @@ from scipy import special, stats
 
 import lmer2stan
 from catalogue import CASES, simulated
+from lmer2stan.runtime import Job
 from lmer2stan.runtime.selection import leaving_out
-from lmer2stan.runtime.selection.collapsed import drawn_factors
+from lmer2stan.runtime.selection.densities import Cases
 from lmer2stan.runtime.selection.integration import Sets
 from lmer2stan.runtime.selection.psis import leave_out
 
@@ -87,10 +89,12 @@ def test_against_exact_leaving_out(groups, by, form):
     pointwise = result.pointwise.rename(index=int).sort_index()
     # The weights' relative variance is about exp(p_loo) - 1; a third of the draws count.
     errors = np.sqrt(np.expm1(2 * pointwise["p_loo"].abs()) * 3 / 4000)
-    misses = pointwise["elpd"] - exactly_left_out(covariance, unit)
+    exact = exactly_left_out(covariance, unit)
+    misses = pointwise["elpd"] - exact
     assert (misses.abs() < 4.5 * errors + 0.01).all()
     assert abs(misses.sum()) < 4.5 * np.linalg.norm(errors) * 2  # The units share their draws.
-    assert result.se == pytest.approx(pointwise["elpd"].std() * len(pointwise) ** 0.5)
+    # The standard error is a norm of the centred values, so the misses' norm bounds its own miss.
+    assert abs(result.se - stats.sem(exact) * len(exact)) < 4.5 * np.linalg.norm(errors)
 
 
 def densities(name, mean, parameters):
@@ -105,7 +109,10 @@ def densities(name, mean, parameters):
         case "student":
             return stats.t.logpdf(y, parameters["nu"], mean, sd)
         case "binomial":
-            return stats.binom.logpmf(table["k"], table["n"], special.expit(mean))
+            p = special.expit(mean)
+            return (table["k"].to_numpy() * np.log(p / (1 - p))) + table["n"].to_numpy() * np.log1p(
+                -p
+            )
         case "poisson":
             return w * stats.poisson.logpmf(count, np.exp(mean))
         case "negative_binomial":
@@ -143,7 +150,7 @@ def test_every_family_by_row_and_by_group(family):
     eta = found.predict_draws(kind="link")
     by_row = np.array([densities(family, *pair) for pair in zip(eta, each, strict=True)])
     # elpd + p_loo is the log of the mean likelihood, in which no smoothing has a part.
-    rows = found.loo().pointwise
+    rows = found.loo(by=table.index).pointwise
     assert np.allclose(rows["elpd"] + rows["p_loo"], special.logsumexp(by_row, 0, 1 / 100))
 
     v, members = np.linspace(-8, 8, 161)[:, None], pd.get_dummies(table["pupil"]).to_numpy()
@@ -160,12 +167,25 @@ def test_every_family_by_row_and_by_group(family):
 
 
 @slow
-def test_quadrature_of_a_correlated_block_agrees_with_the_exact_integral():
-    found = fit("y ~ x + (z | subj) + (0 + x | subj) + (1 | item)", draws=25, weights="w")
-    (block,), unit = found.job.problem.nests[0], simulated()["subj"].to_numpy()
-    given = found, drawn_factors(found), found.effects.reader(), (block,)
-    sets, draws = Sets(*given, np.arange(288), unit, np.ones(288)), np.arange(100)
-    assert np.allclose(sets._by_nodes(draws, 3), sets._exact(draws), rtol=0, atol=1e-4)
+def test_quadrature_of_a_correlated_block_agrees_with_a_dense_normal_density():
+    found, table = fit("y ~ x + (z | subj) + (0 + x | subj)", draws=25, weights="w"), simulated()
+    (block,), unit = found.job.problem.nests[0], table["subj"].to_numpy()
+    sets = Sets(found, found.effects.reader(), (block,), Cases.whole_rows(found.job.problem), unit)
+    value = {
+        name: found.posterior.reported[k, 0, 0] for k, name in enumerate(found.summary().index)
+    }
+    sds = np.array([value[f"sd_{name}|subj"] for name in ("(Intercept)", "z", "x")])
+    between = np.diag(sds**2)
+    between[[0, 1], [1, 0]] = sds[0] * sds[1] * value["cor_z.(Intercept)|subj"]
+    expected = []
+    for _, rows in table.groupby("subj"):
+        Z = np.column_stack([np.ones(12), rows["z"], rows["x"]])
+        covariance = Z @ between @ Z.T + np.diag(value["sigma"] ** 2 / rows["w"])
+        mean = value["(Intercept)"] + value["x"] * rows["x"]
+        constant = np.log(rows["w"] / (2 * np.pi)).sum() / 2
+        expected.append(stats.multivariate_normal.logpdf(rows["y"], mean, covariance) - constant)
+    for logs in (sets._by_nodes(np.arange(1), 3), sets._exact(np.arange(1))):
+        assert np.allclose(logs[0], expected, rtol=0, atol=1e-4)
 
 
 @slow
@@ -199,15 +219,100 @@ def test_an_outlier_is_named():
     assert "highest for 7 (" in " ".join(repr(result).split())
 
 
-def test_the_comparison_table():
-    fits = {"pooled": cached_fit("y ~ x"), "mixed": cached_fit("y ~ x + (1 | subj)")}
-    table = lmer2stan.compare_loo(fits | {"pooled": fits["pooled"].loo()})
-    differences = fits["pooled"].loo().pointwise["elpd"] - fits["mixed"].loo().pointwise["elpd"]
-    assert list(table.index) == ["mixed", "pooled"]
-    assert list(table["elpd_diff"]) == pytest.approx([0, differences.sum()])
-    assert list(table["se_diff"]) == pytest.approx([0, differences.std() * 288**0.5])
-    by_group = lmer2stan.compare_loo(fits, by=simulated()["subj"])
-    assert by_group.loc["mixed", "elpd"] == pytest.approx(fits["mixed"].loo("subj").elpd)
+@pytest.mark.parametrize("by", [None, "subj"])
+def test_the_comparison_table_against_exact_leaving_out(by):
+    models = {"pupils": {"pupil": "1"}, "subjects": {"subj": "1"}}
+    if by:
+        models = {"slopes": {"subj": "x"}, "subjects": {"subj": "1"}}
+    known = {name: known_variances(groups) for name, groups in models.items()}
+    unit = simulated()[by] if by else np.arange(288)
+    exact = pd.DataFrame({name: exactly_left_out(pair[1], unit) for name, pair in known.items()})
+    exact = exact[exact.sum().sort_values(ascending=False).index]
+    differences = exact.sub(exact.iloc[:, 0], axis=0)
+    table = lmer2stan.compare_loo({name: pair[0] for name, pair in known.items()}, by)
+    # As above, with the errors of both fits.
+    tolerance = 4.5 * 2 * np.sqrt(2 * table["p_loo"].sum() * 3 / 4000)
+    assert list(table.index) == list(exact)
+    assert np.allclose(table["elpd"], exact.sum(), rtol=0, atol=tolerance)
+    assert np.allclose(table["elpd_diff"], differences.sum(), rtol=0, atol=tolerance)
+    assert np.allclose(table["se_diff"], differences.sem() * len(exact), rtol=0, atol=tolerance / 2)
+    assert table.notes == (f"Leaving out each of {'24 levels of subj' if by else '288 rows'}.",)
+
+
+def test_one_trial_is_left_out_of_a_summed_row():
+    """With a flat prior on a probability, Laplace's rule of succession gives each prediction."""
+    table = pd.DataFrame({"k": [30, 0, 0, 12], "misses": [10, 25, 0, 0]})
+    priors = {"fixed": "logistic(0, 1)"}
+    result = fit("cbind(k, misses) ~ 1", table, family="binomial", priors=priors).loo()
+    hit, miss = np.log(np.array([42, 35]) / 78)
+    each = np.repeat([hit, miss], [42, 35])
+    expected = [30 * hit + 10 * miss, 25 * miss, 12 * hit]
+    # A trial's log probability has a posterior sd of 0.12, and a third of the draws count.
+    error = 4.5 * 0.12 * np.sqrt(3 / 4000)
+    assert list(result.pointwise.index) == [0, 1, 3]
+    assert np.allclose(result.pointwise["elpd"], expected, rtol=0, atol=25 * error)
+    assert result.se == pytest.approx(stats.sem(each) * 77, abs=77**0.5 * error)
+    assert "each of the 77 cases in 4 rows" in repr(result.pointwise)
+
+
+@cache
+def single_and_counted(response, family):
+    """Fits with the same draws, to single rows and to rows that stand for several."""
+    rng, g = np.random.default_rng(3), np.repeat(np.arange(24), [1, 2, 3, 18] * 6)
+    x, effect = rng.integers(0, 2, len(g)), rng.normal(0, 1.5, 24)[g]
+    y = np.digitize(x + effect + rng.logistic(size=len(g)), [0] if family == "binomial" else [0, 2])
+    single = pd.DataFrame({"g": g, "x": x, "y": y})
+    counted = single.value_counts().rename("n").reset_index()
+    options = {"weights": "n"}
+    if response != "y":
+        counted = single.groupby(["g", "x"])["y"].agg(k="sum", n="size").reset_index()
+        options = {}
+    pairs = {}
+    for name, right in {"full": "x + (1 | g)", "null": "(1 | g)"}.items():
+        found = fit(f"y ~ {right}", single, family=family, draws=50)
+        design = lmer2stan.design(f"{response} ~ {right}", counted, family=family, **options)
+        pairs[name] = found, replace(found, job=Job.of(design))
+    return pairs
+
+
+@pytest.mark.parametrize("by", [None, "g"])
+@pytest.mark.parametrize(
+    ("response", "family"),
+    [
+        ("cbind(k, n - k)", "binomial"),
+        ("y", "poisson"),
+        pytest.param("y", "binomial", marks=slow),
+        pytest.param("y", "negative_binomial", marks=slow),
+        pytest.param("y", "cumulative", marks=slow),
+    ],
+)
+def test_single_summed_and_counted_rows_score_alike(response, family, by):
+    pairs = single_and_counted(response, family)
+    single, counted = (
+        lmer2stan.compare_loo({name: pair[k] for name, pair in pairs.items()}, by) for k in (0, 1)
+    )
+    numbers = ["elpd", "se", "p_loo", "elpd_diff", "se_diff"]
+    assert np.allclose(single[numbers], counted[numbers], rtol=0, atol=0.02)  # Quadrature's error.
+    assert ("24 levels of g" if by else "144 cases") in counted.notes[0]
+
+
+def test_a_series_is_matched_by_its_index():
+    table = simulated().assign(x=simulated()["x"].mask(lambda x: x > 2))
+    found = fit("y ~ x + (1 | subj)", table.sort_values("z"), draws=50)
+    longer = pd.concat([table["subj"], pd.Series([0], [999], name="subj")])
+    for labels in (table["subj"], longer, table["subj"][table["x"].notna()]):
+        assert found.loo(labels).elpd == pytest.approx(found.loo("subj").elpd)
+    for labels in (table["subj"].head(100), table["subj"].set_axis(table["item"])):
+        with pytest.raises(lmer2stan.OptionError, match="by its index"):
+            found.loo(labels)
+
+
+def test_a_repeated_index_matches_only_in_its_own_order():
+    table = simulated().set_index("item", drop=False)
+    found = fit("y ~ (1 | subj)", table, draws=50)
+    assert found.loo(table["subj"]).elpd == pytest.approx(found.loo("subj").elpd)
+    with pytest.raises(lmer2stan.OptionError, match="by its index"):
+        found.loo(simulated()["subj"])
 
 
 @pytest.mark.parametrize("by", [None, "subj"])

@@ -9,8 +9,8 @@ from scipy import linalg
 
 import lmer2stan
 from lmer2stan.runtime.results import effects
-from lmer2stan.runtime.selection.collapsed import drawn_factors, eliminate_draws
-from lmer2stan.runtime.selection.merged_levels import MergedLevels
+from lmer2stan.runtime.sweep import eliminate_draws
+from lmer2stan.runtime.sweep.merged_levels import MergedLevels
 
 FORMULAS = ["y ~ x + (1 | pupil)", "y ~ x + (time | pupil) + (x | school)"]
 N_DRAWS = 8
@@ -53,7 +53,7 @@ def test_the_likelihood_is_unchanged(formula):
     problem, pilot, sigma = fit.job.problem, fit.job.pilot, fit.draws("sigma")[0]
     merged = MergedLevels.of(pilot.reductions[0])
     assert len(merged.counts) < 50
-    elimination = eliminate_draws(merged.reduction, drawn_factors(fit), sigma, slice(None))
+    elimination = eliminate_draws(merged.reduction, fit.posterior.factors, sigma, slice(None))
     W = np.vstack([problem.fixed_columns(slice(None)), pilot.y])
     for draw, half in enumerate(merged.half_log_determinant(elimination)):
         relative = dense(fit, draw)[2] / sigma[draw] ** 2

@@ -7,7 +7,8 @@ import pandas as pd
 
 from ..arrays import Floats, Indices
 from ..packing.repeats import find_patterns, group_equal
-from ..sweep import Elimination, Reduction
+from .elimination import Elimination
+from .reduction import Reduction
 
 _FEWEST_SAVED = 16  # levels; fewer do not repay a QR
 
