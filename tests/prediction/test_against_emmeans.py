@@ -91,7 +91,7 @@ def test_counts_are_averaged_as_on_a_regridded_grid_and_the_table_says_how():
     table = at_coefficients(fit, beta).means("diet")
     np.testing.assert_allclose(table["mean"], [12.6647959, 13.1098854])
     x, area = study()[["x", "area"]].mean()
-    assert str(table).splitlines()[-1] == (
+    assert table.notes[0] == (
         "On the response scale; averaged equally over kind (T, U, V, W); "
         f"holding x at {x:.6g}, area at {area:.6g}; the offset is {np.log(area):.6g}."
     )
