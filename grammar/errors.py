@@ -37,10 +37,10 @@ class EngineError(Error):
     """The sampler could not be run."""
 
 
-def suggest(word: str, known: Iterable[str]) -> str:
+def suggest(word: str, known: Iterable[str], cutoff: float = 0.6) -> str:
     """A sentence, with its leading blank, that offers the nearest known word; or nothing."""
     from difflib import get_close_matches
 
     by_folded = {candidate.casefold(): candidate for candidate in known}
-    nearest = get_close_matches(word.casefold(), by_folded, n=1)
+    nearest = get_close_matches(word.casefold(), by_folded, n=1, cutoff=cutoff)
     return f" Did you mean {by_folded[nearest[0]]!r}?" if nearest else ""

@@ -49,6 +49,32 @@ class FitOptions(ModelOptions, SamplerOptions, total=False):
     pass
 
 
+# Options of lme4, brms and glmmTMB. The nearest of our names would often mean something else.
+_FOREIGN_OPTIONS = {
+    "ziformula": "glmmTMB's zero inflation is not available.",
+    "dispformula": "glmmTMB's model of the dispersion is not available.",
+    "REML": "The posterior is neither lme4's ML nor its REML estimate. Leave it out.",
+    "nAGQ": "lme4's quadrature is not needed, since the posterior is exact. Leave it out.",
+    "control": "Of brms's controls, give adapt_delta and max_treedepth as options of their own.",
+    "subset": "Choose the rows in the data before fitting.",
+    "na.action": "Rows with a missing value are always dropped, with a note.",
+    "iter": "brms counts the warm-up in iter. Give draws, for each chain after the warm-up.",
+    "thin": "Give draws, the number to keep from each chain.",
+    "prior": 'Write priors, as in priors={"x": "normal(0, 1)"}. brms\'s prior() is not read.',
+    "sample.prior": "For brms's sample_prior = 'only', write prior_only=True.",
+    "backend": 'Write engine="stanli" or engine="cmdstan".',
+    "file": "Save the result with fit.save(path), and open it with lmer2stan.load(path).",
+    **dict.fromkeys(
+        ("autocor", "data2", "knots", "stanvars", "algorithm", "threads", "save.pars"),
+        "It belongs to brms and has no counterpart here.",
+    ),
+    **dict.fromkeys(
+        ("start", "init", "inits", "mustart", "etastart"),
+        "Starting values are found automatically. Leave it out.",
+    ),
+}
+
+
 def design(formula: str, data: object, **model: Unpack[ModelOptions]) -> Design:
     """What the formula makes of the data: the response, X, and each random term."""
     from .runtime import build_design, read_if_path
@@ -113,9 +139,14 @@ def split_options(options: FitOptions) -> tuple[ModelOptions, SamplerOptions]:
 
 
 def refuse_unknown_options(options: Mapping[str, object], kind: type) -> None:
+    known = kind.__annotations__
     for name in options:
-        if name not in (known := kind.__annotations__):
-            raise OptionError(
-                f"There is no option {name!r}.{suggest(name, known)} "
-                f"Choose from {', '.join(known)}."
-            )
+        if name in known:
+            continue
+        if name in FitOptions.__annotations__:
+            advice = "It belongs to fit."
+        elif advice_on_foreign := _FOREIGN_OPTIONS.get(name.replace("_", ".")):
+            advice = advice_on_foreign
+        else:
+            advice = f"{suggest(name, known, cutoff=0.75)} Choose from {', '.join(known)}.".lstrip()
+        raise OptionError(f"There is no option {name!r}. {advice}")

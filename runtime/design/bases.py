@@ -1,6 +1,7 @@
 """scale(), poly(), ns() and bs(): columns whose meaning is fixed by the fitted data."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,15 +12,21 @@ from .invocation import Invocation
 from .labels import row_name
 from .polynomials import evaluate_polynomials, orthonormal_polynomials
 from .splines import b_splines, natural_splines
-from .values import Floats, Numbers, Value, columns_of
+from .values import Floats, Matrix, Numbers, Value, columns_of
 
 MAX_DEGREE = 20
 MAX_SPLINE_COLUMNS = 200
 
 
-def _scale(call: Invocation) -> Numbers:
-    x = call.column("x")
+def _scale(call: Invocation) -> Value:
+    x = call.value("x")
+    if not isinstance(x, Matrix):
+        return Numbers(_scaled(call, call.column("x", x), ""))
+    columns = [_scaled(call, x.values[:, j], f"column {j} of ") for j in range(len(x.suffixes))]
+    return replace(x, values=np.column_stack(columns))
 
+
+def _scaled(call: Invocation, x: Floats, part: str) -> Floats:
     def setting(parameter: str, estimate: Callable[[], float], off: float) -> float:
         given = call.scalar(parameter) if call.has(parameter) else None
         if given is not None and not given.logical:
@@ -36,8 +43,8 @@ def _scale(call: Invocation) -> Numbers:
             raise DataError(f"{deparse(call.call)} has no spread to divide by.")
         return Scaling(center, scale)
 
-    scaling = call.remember(learn)
-    return Numbers((x - scaling.center) / scaling.scale)
+    scaling = call.remember(learn, part)
+    return (x - scaling.center) / scaling.scale
 
 
 def _poly(call: Invocation) -> Value:
@@ -51,7 +58,7 @@ def _poly(call: Invocation) -> Value:
         if (missing := np.isnan(x)).any():
             raise DataError(
                 f"{name} meets a missing value in {row_name(missing.argmax())}, which R refuses "
-                "too. Remove those rows first, or add raw = TRUE."
+                "too. Remove those rows first, or add raw = TRUE for plain powers."
             )
         if len(np.unique(x)) <= degree:
             raise DataError(f"{name} needs more than {degree} different values. Lower the degree.")

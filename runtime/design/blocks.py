@@ -97,5 +97,6 @@ def check_levels(block: RandomBlock, family: Family) -> None:
     if len(block.levels) == len(block.index) and "sigma" in family.auxiliary:
         raise DataError(
             f"The grouping factor {block.group} has a level for every row, so its variation "
-            f"cannot be told from the residual's. Remove {block.term.label}."
+            "cannot be told from the residual's. If its ids should repeat, correct them. "
+            f"Otherwise remove {block.term.label}."
         )

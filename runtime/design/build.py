@@ -8,6 +8,7 @@ import numpy as np
 from lmer2stan.grammar import DataError
 from lmer2stan.transpiler import Family, Formula, Variable, read_formula
 
+from ..tables import declarations
 from .blocks import RandomBlock, build_block, check_levels, index_groups, lme4_order
 from .coding import BlockCoding, Coding, FactorCoding, MatrixCoding
 from .contrasts import Contrasts
@@ -21,6 +22,7 @@ from .predictors import PredictorCoder
 from .rank import dependent_columns
 from .response import read_response, response_variables
 from .rows import Rows, complete_rows
+from .spellings import spellings_of_groups
 from .table import Table
 from .values import Floats, Numbers, Value
 
@@ -53,7 +55,9 @@ def build_design(
     parts = [(variable, values[variable.name]) for variable in left]
     response = read_response(parts, _checked_weights(given_weights, rows), family, rows)
 
-    coder = PredictorCoder(values, rows, {} if contrasts is None else contrasts)
+    declared = {name: declarations(name, table.column(name)) for name in columns}
+    set_in_r = {name: own["contrasts"] for name, own in declared.items() if "contrasts" in own}
+    coder = PredictorCoder(values, rows, {} if contrasts is None else contrasts, set_in_r)
     has_thresholds = family.support == "ordinal"
     all_fixed = coder.fixed(replace(model.fixed, intercept=model.has_intercept or has_thresholds))
     matrices = [coder.random(term) for term in model.random]
@@ -73,6 +77,7 @@ def build_design(
     notes = [*row_notes, *_column_notes(dropped), *response.notes, *dict.fromkeys(coder.remarks)]
     options = describe_option(weights, table), describe_option(offset, table)
     frame = table.select(columns)
+    learned = {**evaluator.learned, **spellings_of_groups(model, table)}
     return Design(
         formula=model,
         family=family,
@@ -87,7 +92,7 @@ def build_design(
         dropped_columns=dropped,
         n_dropped_rows=table.n_rows - len(rows),
         notes=(*notes, *_double_bar_notes(model, matrices), *_gap_notes(blocks)),
-        coding=Coding(columns, evaluator.learned, fixed, tuple(codings), *options),
+        coding=Coding(columns, learned, fixed, tuple(codings), *options),
         selection=rows,
         row_labels=table.index if rows.kept is None else table.index.take(rows.kept),
         frame=frame if rows.kept is None else frame.take(rows.kept).reset_index(drop=True),

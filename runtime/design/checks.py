@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 
 from .blocks import RandomBlock
-from .columns import MISSING_MARKS
 from .labels import listed
-from .matrices import INTERCEPT
+from .matrices import term_width
 from .model import Design
-from .values import Indices
+from .strays import MISSING_MARKS
+from .values import Floats, Indices
 
 _FEW_LEVELS = 5
 # Beyond this many, ids that every group has in full are more likely shared items.
@@ -23,46 +23,49 @@ _NUMBERED = re.compile(r"([^0-9]*)([0-9]{1,9})")
 
 def check_design(design: Design) -> tuple[str, ...]:
     groups = list({block.group: block for block in design.random}.values())
+    y = design.response if design.trials is None else design.response / np.maximum(design.trials, 1)
     return (
-        *_slopes_constant_within_groups(design.random),
-        *_reused_ids(groups),
+        *_slopes_constant_within_groups(design),
+        *_reused_ids(groups, y),
         *_repeated_effects(design.random),
         *_few_levels(groups),
         *_missing_as_level(groups),
     )
 
 
-def _slopes_constant_within_groups(blocks: Sequence[RandomBlock]) -> Iterator[str]:
-    for block in blocks:
-        constant = []
-        one_per_level = np.empty(len(block.levels))
-        for name, column in zip(block.Z.columns, block.Z.to_numpy().T, strict=True):
-            if name != INTERCEPT:
-                one_per_level[block.index] = column
-                if np.array_equal(one_per_level[block.index], column):
-                    constant.append(name)
+def _slopes_constant_within_groups(design: Design) -> Iterator[str]:
+    """A factor is judged as a whole, since a formula cannot leave out one of its columns."""
+    for block, coding in zip(design.random, design.coding.random, strict=True):
+        constant, columns = [], iter(block.Z.to_numpy().T)
+        one_row = np.empty(len(block.levels), dtype=np.intp)
+        one_row[block.index] = np.arange(len(block.index))
+        for parts in coding.matrix.terms:
+            own = list(itertools.islice(columns, term_width(parts)))
+            if parts and all(np.array_equal(x[one_row][block.index], x) for x in own):
+                constant.append(":".join(part.variable for part in parts))
         if constant:
             yield (
                 f"In {block.term.label}, {listed(constant)} never varies within a level of "
                 f"{block.group}, so no level has a slope of its own: the term only lets the "
-                "variance between levels depend on it. Remove it there unless that is meant."
+                "variance between levels depend on it. Unless that is meant, remove it there and "
+                "keep an intercept."
             )
 
 
-def _reused_ids(groups: Sequence[RandomBlock]) -> Iterator[str]:
+def _reused_ids(groups: Sequence[RandomBlock], y: Floats) -> Iterator[str]:
     parts = [set(block.term.grouping) for block in groups]
     simple = [block for block in groups if len(block.term.grouping) == 1]
     for pair in itertools.combinations(sorted(simple, key=lambda block: len(block.levels)), 2):
         if any({block.term.grouping[0] for block in pair} <= variables for variables in parts):
             continue
         for inner, outer in (pair, pair[::-1]):
-            if _restarts_within(inner, outer):
-                nested = f"{outer.term.grouping[0].name}/{inner.term.grouping[0].name}"
+            if _restarts_within(inner, outer) and _differs_only_within(inner, outer, y):
+                names = outer.term.grouping[0].name, inner.term.grouping[0].name
                 yield (
-                    f"The ids of {inner.group} ({listed(inner.levels, 4)}) start again in each "
-                    f"level of {outer.group}, but the formula crosses the two: {inner.group} "
-                    f"{inner.levels[0]} is one and the same everywhere. If it is not, write "
-                    f"{nested} after the bar."
+                    f"The levels of {inner.group} ({listed(inner.levels, 4)}) differ within each "
+                    f"{outer.group}, but not alike from one to the next, and the formula has no "
+                    f"term for that. If they are numbered afresh in each, write {'/'.join(names)} "
+                    f"after one bar. If they mean the same in all, add (1 | {':'.join(names)})."
                 )
                 break
 
@@ -79,6 +82,25 @@ def _restarts_within(inner: RandomBlock, outer: RandomBlock) -> bool:
     is_plausible = len(ranks) <= _MOST_REUSED_IDS or np.median(held) < len(ranks)
     has_replicates = len(inner.index) >= 2 * len(cells)
     return bool(has_replicates and is_plausible and counts_from_start.mean() >= 0.8)
+
+
+def _differs_only_within(inner: RandomBlock, outer: RandomBlock, y: Floats) -> bool:
+    """Labels alone cannot tell reused ids from age bands, so a rough analysis of variance does."""
+
+    def means(index: Indices, values: Floats) -> Floats:
+        return np.asarray((np.bincount(index, values) / np.bincount(index))[index], dtype=float)
+
+    cells, distinct = pd.factorize(outer.index * len(inner.levels) + inner.index)
+    centred = y - means(outer.index, y)
+    shared, own = means(inner.index, centred), means(cells, centred)
+    shared_df, noise_df = len(inner.levels) - 1, len(y) - len(distinct)
+    own_df = max(len(distinct) - len(outer.levels) - shared_df, 1)
+    own_square = np.sum((own - shared) ** 2) / own_df
+    noise_square = np.sum((centred - own) ** 2) / noise_df
+    # Four standard deviations of the ratio's logarithm leave few false alarms.
+    beyond_chance = np.exp(4 * np.sqrt(2 / own_df + 2 / noise_df))
+    is_shared = np.sum(shared**2) / shared_df > 5 * own_square
+    return bool(own_square > beyond_chance * noise_square and not is_shared)
 
 
 def _counting_ranks(levels: Sequence[str]) -> Indices | None:
@@ -102,7 +124,8 @@ def _repeated_effects(blocks: Sequence[RandomBlock]) -> Iterator[str]:
         if count > 1:
             yield (
                 f"{column} varies by {group} in {count} terms, and the data show little more than "
-                "the sum of their variances. Keep it in one; 0 + removes an intercept."
+                "the sum of their variances. Keep it in one. 0 + removes an intercept beside a "
+                "numeric slope; a factor is best kept in one term with the intercept."
             )
 
 
@@ -111,7 +134,8 @@ def _few_levels(groups: Sequence[RandomBlock]) -> Iterator[str]:
         if len(block.levels) < _FEW_LEVELS:
             yield (
                 f"{block.group} has only {len(block.levels)} levels, so its standard deviations "
-                "rest largely on their prior. Consider making it a fixed factor."
+                "rest largely on their prior. A fixed factor in its place needs none, but its "
+                "results then speak only for these levels."
             )
 
 

@@ -18,6 +18,8 @@ class Constants:
 class Levels:
     labels: tuple[str, ...]
     ordered: bool = False
+    # Each label with its code, if the column came from a file that had both.
+    codes: tuple[tuple[str, float], ...] = ()
 
 
 @dataclass(frozen=True)

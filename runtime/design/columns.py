@@ -1,9 +1,8 @@
 """A pandas column of any type, to the numbers or the factor that R would hold."""
 
-import re
+import datetime
 import unicodedata
 from dataclasses import replace
-from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -11,18 +10,15 @@ import pandas as pd
 
 from lmer2stan.grammar import DataError, quote_name
 
-from ..tables import MERGED_SPELLINGS
-from .labels import NUMBER, is_sorted, label_of, row_name
-from .values import Factor, Numbers, Vector, labelled, text
+from ..tables import declarations
+from .labels import is_sorted, label_of, row_name
+from .spellings import merged_spellings
+from .strays import objection_to_text
+from .values import Factor, Numbers, Unit, Vector, as_numbers, labelled, text
 
-_NUMBER_WITH_COMMA = re.compile(r"\s*[-+]?[0-9][0-9.]*(,[0-9]+)+(\.[0-9]+)?\s*")
-# Beyond a limit of detection, or negative as a bookkeeper writes it.
-_MARKED_NUMBER = re.compile(r"[<>≤≥]=? ?[0-9.]+|\([0-9.]+\)|[0-9.]+-")
-# "None" and "null" are not among them: they can be real conditions.
-MISSING_MARKS = {"", ".", "-", "--", "?", "na", "n/a", "n.a.", "#n/a", "nan", "<na>", "missing"}
-# A factor with numbers for labels seldom has more levels than this.
-_FEW_LEVELS = 10
 _EXACT_IN_FLOATS = 2**53
+# R's missing integer, which reticulate hands over as it is.
+_R_MISSING = -(2**31)
 _INFERRED_NUMBERS = ("floating", "mixed-integer-float", "decimal", "empty")
 
 
@@ -36,7 +32,10 @@ def read_column(name: str, column: "pd.Series[Any]") -> Vector:
         _refuse_lookalikes(name, factor.without_unused())
         ordered = bool(column.cat.ordered)
         is_alphabetical = not ordered and is_sorted(factor.levels)
-        return replace(factor, ordered=ordered, is_alphabetical=is_alphabetical)
+        factor = replace(factor, ordered=ordered, is_alphabetical=is_alphabetical)
+        codes = declarations(name, column).get("codes")
+        is_coded = codes and set(factor.levels) <= set(codes)
+        return replace(factor, numbers=codes, unit="codes") if is_coded else factor
     kind = column.dtype.kind
     content = pd.api.types.infer_dtype(column, skipna=True) if kind == "O" else None
     try:
@@ -47,7 +46,7 @@ def read_column(name: str, column: "pd.Series[Any]") -> Vector:
             is_logical = kind == "b" or content == "boolean"
             return Numbers(values, logical=is_logical, objection_as_labels=_merged(name, column))
         if kind in "Mm" or content in ("date", "datetime", "time", "timedelta", "period"):
-            return _times(name, column, is_date=kind == "M" or content in ("date", "datetime"))
+            return _times(name, column)
         if kind != "c":
             return _text(name, column)
     except (TypeError, ValueError, OverflowError) as error:
@@ -56,7 +55,7 @@ def read_column(name: str, column: "pd.Series[Any]") -> Vector:
 
 
 def _merged(name: str, column: "pd.Series[Any]") -> str | None:
-    if not (spellings := column.attrs.get(MERGED_SPELLINGS, {}).get(name)):
+    if not (spellings := merged_spellings(declarations(name, column).get("spellings", "").split())):
         return None
     return (
         f"Column {name!r} is used as labels, but the file's {spellings[0]} and {spellings[1]} were "
@@ -72,65 +71,47 @@ def _sorted_factor(column: "pd.Series[Any]") -> Factor:
 
 def _integers(column: "pd.Series[Any]") -> Numbers:
     values = column.to_numpy(dtype=float, na_value=np.nan)
+    if (is_missing := values == _R_MISSING).any():
+        values = np.where(is_missing, np.nan, values)
     is_exact = not ((values >= _EXACT_IN_FLOATS).any() or (values <= -_EXACT_IN_FLOATS).any())
     return Numbers(values, labels=None if is_exact else _sorted_factor(column))
 
 
-def _times(name: str, column: "pd.Series[Any]", is_date: bool) -> Vector:
-    labels = _sorted_factor(column)
-    if is_date:
-        moments = pd.to_datetime(column).dt.tz_localize(None).to_numpy()
-        days = (moments - np.datetime64("1970-01-01")) / np.timedelta64(1, "D")
-        if not (days % 1 > 0).any():
-            remark = f"The dates in {name} count as days since 1970-01-01, as in R."
-            return Numbers(days, labels=labels, remark=remark)
-    objection = (
-        f"Column {name!r} holds times, which have no obvious unit. Convert it to a number of "
-        f"seconds, hours or days, or write factor({quote_name(name)})."
+def _times(name: str, column: "pd.Series[Any]") -> Vector:
+    """Dates are days. Other times are labels, which as.numeric() turns into seconds."""
+    codes, distinct = pd.factorize(column, sort=True)
+    moments = distinct.tolist()
+    labels = [label_of(moment) for moment in moments]
+    factor = labelled(codes, labels)
+    if all(isinstance(moment, datetime.date) for moment in moments):
+        seconds = pd.to_datetime(distinct, utc=True) - pd.Timestamp(0, tz="UTC")
+        has_zone = any(getattr(moment, "tzinfo", None) for moment in moments)
+        unit: Unit = "times with a zone" if has_zone else "times"
+    elif isinstance(moments[0], datetime.time | datetime.timedelta):
+        seconds, unit = pd.to_timedelta(labels), "durations"
+    else:
+        return replace(factor, objection=f"Column {name!r} holds periods. Convert it to dates.")
+    factor = replace(
+        factor, numbers=dict(zip(labels, seconds.total_seconds(), strict=True)), unit=unit
     )
-    return replace(labels, objection=objection)
+    if unit != "durations" and not any(" " in label for label in labels):
+        days = np.array(labels, dtype="datetime64[D]").astype(float)
+        remark = f"The dates in {name} count as days since 1970-01-01."
+        return Numbers(np.append(days, np.nan)[codes], labels=factor, remark=remark)
+    objection = (
+        f"Column {name!r} holds times, which have no obvious unit. Write "
+        f"as.numeric({quote_name(name)}) for seconds, or factor({quote_name(name)}) for labels."
+    )
+    return replace(factor, objection=objection)
 
 
 def _text(name: str, column: "pd.Series[Any]") -> Factor:
     codes, distinct = pd.factorize(column)
     factor = text(codes, [label_of(value) for value in distinct.tolist()])
     _refuse_lookalikes(name, factor)
-    is_number = np.array([bool(NUMBER.fullmatch(level)) for level in factor.levels], dtype=bool)
-    if not is_number.all():
-        return replace(factor, objection=_stray_value(name, factor, is_number))
-    if len(factor.levels) > _FEW_LEVELS and any("." in level for level in factor.levels):
-        objection = f"Column {name!r} holds numbers stored as text. {_ways_out(name)}"
-        return replace(factor, objection=objection)
-    return replace(factor, remark=f"{name} holds numbers stored as text, so it is a factor.")
-
-
-def _stray_value(name: str, factor: Factor, is_number: np.ndarray) -> str | None:
-    """An objection to text that would be numbers but for some of its values."""
-    others = [factor.levels[code] for code in np.flatnonzero(~is_number)]
-    with_comma = sum(bool(_NUMBER_WITH_COMMA.fullmatch(level)) for level in others)
-    n_numbers = int(is_number.sum()) + with_comma
-    if n_numbers < 2:
-        return None
-    marks = sum(level.strip().lower() in MISSING_MARKS for level in others)
-    is_stray = np.append(~is_number, False)[factor.codes]
-    share = is_stray.sum() / (~factor.missing()).sum()
-    has_many_numbers = n_numbers > _FEW_LEVELS
-    is_measured = has_many_numbers and (
-        any("." in level for level in compress(factor.levels, is_number))
-        or all(map(_MARKED_NUMBER.fullmatch, others))
-    )
-    are_rare = share <= (0.2 if has_many_numbers else 0.05)
-    if not (is_measured or are_rare or with_comma + marks == len(others)):
-        return None
-    row = int(is_stray.argmax())
-    return (
-        f"Column {name!r} looks like numbers, but {row_name(row)} holds "
-        f"{factor.levels[factor.codes[row]]!r}. {_ways_out(name)}"
-    )
-
-
-def _ways_out(name: str) -> str:
-    return f"Make the column numeric, or write factor({quote_name(name)}) if these are labels."
+    is_numeric = not as_numbers(factor).missing()[~factor.missing()].any()
+    remark = f"{name} holds numbers stored as text, so it is a factor." if is_numeric else None
+    return replace(factor, objection=objection_to_text(name, factor), remark=remark)
 
 
 def _refuse_lookalikes(name: str, factor: Factor) -> None:

@@ -1,9 +1,11 @@
 """Contrast matrices with R's column names, and the user's choice among them."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from lmer2stan.grammar import Call, DataError, Name, OptionError, suggest
 from lmer2stan.transpiler import Variable, match_arguments
@@ -13,7 +15,7 @@ from .labels import label_of, listed
 from .polynomials import orthonormal_polynomials
 from .values import Factor, Floats
 
-Contrasts = Mapping[str, str | pd.DataFrame]
+Contrasts = Mapping[str, str | pd.DataFrame | ArrayLike]
 
 _NAMES = ("contr.treatment", "contr.sum", "contr.helmert", "contr.poly", "contr.sdif")
 _FACTOR_WRAPPERS = ("factor", "as.factor", "ordered", "as.ordered", "relevel", "droplevels")
@@ -63,19 +65,49 @@ def contrast_keys(variable: Variable) -> list[str]:
     return [variable.name, *([node.name] if isinstance(node, Name) else [])]
 
 
-def code_factor(variable: Variable, factor: Factor, contrasts: Contrasts) -> FactorCoding:
+def code_factor(
+    variable: Variable, factor: Factor, contrasts: Contrasts, declared: Mapping[str, Any]
+) -> FactorCoding:
+    """`contrasts` is the user's option, which overrides what a file has `declared`."""
+    levels = factor.levels
     key = next((key for key in contrast_keys(variable) if key in contrasts), None)
-    if key is None:
-        return FactorCoding(factor.levels, "contr.poly" if factor.ordered else "contr.treatment")
-    chosen = contrasts[key]
-    if isinstance(chosen, pd.DataFrame):
-        return FactorCoding(factor.levels, _custom(key, chosen, factor.levels))
-    if not (isinstance(chosen, str) and chosen in _NAMES):
+    if key is not None:
+        return FactorCoding(levels, _chosen(key, contrasts[key], factor))
+    name = variable.plain_name
+    if name not in declared:
+        return FactorCoding(levels, "contr.poly" if factor.ordered else "contr.treatment")
+    try:
+        if isinstance(own := declared[name], str):
+            return FactorCoding(levels, _chosen(name, own, factor))
+        # R completed them when they were set, so fewer columns were asked for with how.many.
+        whole, width = _custom(name, pd.DataFrame(**own), levels), len(own["data"][0])
+        rows = tuple(row[:width] for row in whole.rows)
+        return FactorCoding(levels, CustomContrast(whole.suffixes[:width], rows))
+    except (DataError, OptionError) as error:
+        raise DataError(
+            f"{error} Those set in the R file do not serve: replace them with the contrasts option."
+        ) from None
+
+
+def _chosen(key: str, chosen: Any, factor: Factor) -> str | CustomContrast:
+    if isinstance(chosen, str):
+        if chosen in _NAMES:
+            return chosen
         raise OptionError(
-            f"The contrasts of {key!r} must be a DataFrame with a row per level, or one of "
-            f"{', '.join(_NAMES)}.{suggest(str(chosen), _NAMES)}"
+            f"The contrasts of {key!r} must be numbers with a row per level, or one of "
+            f"{', '.join(_NAMES)}.{suggest(chosen, _NAMES)}"
         )
-    return FactorCoding(factor.levels, chosen)
+    try:
+        is_by_level = isinstance(chosen, Mapping) and all(map(np.isscalar, chosen.values()))
+        table = pd.DataFrame(pd.Series(chosen) if is_by_level else chosen)
+    except (TypeError, ValueError) as error:
+        raise OptionError(f"The contrasts of {key!r} must be numbers or a name.") from error
+    if not (is_by_level or isinstance(chosen, pd.DataFrame | pd.Series)):
+        # Plain numbers follow the order of the levels, whatever those are called.
+        for levels in (factor.declared, factor.levels):
+            if len(table) == len(levels):
+                table = table.set_axis(list(levels))
+    return _custom(key, table, factor.levels)
 
 
 def _custom(key: str, table: pd.DataFrame, levels: tuple[str, ...]) -> CustomContrast:
@@ -110,5 +142,5 @@ def _rows_for_levels(key: str, table: pd.DataFrame, levels: tuple[str, ...]) -> 
         return list(range(len(levels)))
     raise DataError(
         f"The contrasts of {key!r} need one row for each of the levels {listed(levels)}, "
-        f"but their rows are {listed(labels)}."
+        f"but they have {len(labels)}: {listed(labels)}."
     )

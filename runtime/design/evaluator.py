@@ -79,7 +79,8 @@ class Evaluator:
                     result = apply_binary(operator, result, self._operand(right), (first, right))
                 return result
             case Call():
-                return FUNCTIONS[node.function](Invocation(node, self._evaluate, self.learned))
+                call = Invocation(node, self._evaluate, self.learned, self._is_replay)
+                return FUNCTIONS[node.function](call)
 
     def _operand(self, node: Node) -> Vector:
         operand = require_vector(self._evaluate(node), node)
@@ -97,11 +98,15 @@ class Evaluator:
         key = deparse(node)
         if not self._is_replay:
             if isinstance(column, Factor) and is_categorical:
-                self.learned[key] = Levels(column.levels, column.ordered)
+                codes = tuple((column.numbers or {}).items())
+                self.learned[key] = Levels(column.levels, column.ordered, codes)
             return column
         # Whether a column is a factor is settled by the fitted data, not by the new.
         if isinstance(fitted := self.learned.get(key), Levels):
-            return replace(as_factor(column).with_first(fitted.labels), ordered=fitted.ordered)
+            given = as_factor(column)
+            factor = replace(given.with_first(fitted.labels), ordered=fitted.ordered)
+            numbers = {**(given.numbers or {}), **dict(fitted.codes)}
+            return replace(factor, numbers=numbers, unit="codes") if fitted.codes else factor
         return as_text(column) if is_categorical else column
 
     def _constant(self, word: str, node: Node) -> Numbers:

@@ -24,6 +24,7 @@ from .values import (
     columns_of,
     cross,
     labelled,
+    uncoded,
 )
 
 _MOST_UNUSED_CELLS = 10_000
@@ -49,7 +50,10 @@ def crossed(
 
 
 def _factor(call: Invocation) -> Factor:
-    factor = as_factor(call.vector("x")).without_unused()
+    x = call.vector("x")
+    if call.has("levels") and isinstance(call.vector("levels"), Numbers):
+        x = uncoded(x)
+    factor = as_factor(x).without_unused()
     ordered = call.call.function == "ordered" or call.flag("ordered", factor.ordered)
     if call.has("levels"):
         levels = call.labels("levels")

@@ -10,11 +10,26 @@ from lmer2stan.grammar import DataError, deparse
 
 from .bases import BASES
 from .coding import Constants
+from .dates import as_date
 from .factors import FACTOR_FUNCTIONS
 from .invocation import Invocation, is_per_row
 from .labels import NUMBER, row_name
 from .maths import MATHS, round_like_r
-from .values import MISSING, Factor, Floats, Numbers, Value, Vector, as_factor, recode, text
+from .strays import is_quantity
+from .values import (
+    MISSING,
+    Factor,
+    Floats,
+    Numbers,
+    Value,
+    Vector,
+    as_factor,
+    as_numbers,
+    as_text,
+    recode,
+    text,
+    uncoded,
+)
 
 _SUMMARIES: dict[str, Callable[[Floats], Any]] = {
     "mean": np.mean,
@@ -57,7 +72,7 @@ def _summary(call: Invocation) -> Numbers:
             raise call.refusal("x", "at least two numbers")
         if call.call.function != "quantile":
             return Constants(tuple(np.ravel(_SUMMARIES[call.call.function](values)).tolist()))
-        probabilities = call.constants("probs")
+        probabilities = call.constants("probs") if call.has("probs") else np.linspace(0, 1, 5)
         if ((probabilities < 0) | (probabilities > 1)).any():
             raise call.refusal("probs", "between 0 and 1")
         return Constants(tuple(np.quantile(values, probabilities).tolist()))
@@ -74,6 +89,8 @@ def _extreme(call: Invocation) -> Numbers:
 
 def _combine(call: Invocation) -> Vector:
     parts = call.rest()
+    if len(parts) == 1:  # R users write c(scale(x)) to turn a matrix of one column into a vector.
+        return parts[0]
     if any(part.per_row for part in parts):
         raise call.refusal("every argument", "a fixed value and not a column")
     numbers = [part for part in parts if isinstance(part, Numbers)]
@@ -110,16 +127,35 @@ def _ifelse(call: Invocation) -> Vector:
 
 def _as_numeric(call: Invocation) -> Numbers:
     x = call.vector("x")
-    if isinstance(x, Numbers):
+    labels = x.labels if isinstance(x, Numbers) else x
+    unit = labels.unit if labels and labels.unit != "codes" else None
+    # Midnights without a zone are dates, unless the fitted data had other times of day too.
+    is_date = isinstance(x, Numbers) and unit == "times"
+    if fitted_unit := call.fitted_unit(None if is_date else unit):
+        if labels is None or unit != fitted_unit:
+            name = deparse(call.node("x"))
+            raise DataError(f"{name} must hold {fitted_unit}, just as in the fitted data.")
+        values = as_numbers(labels).values
+    elif isinstance(x, Numbers):
         values = x.values
-    elif x.is_text:
-        parsed = [float(level) if NUMBER.fullmatch(level) else np.nan for level in x.levels]
-        values = np.array([*parsed, np.nan])[x.codes]
+    elif x.is_text or x.unit == "codes":
+        values = as_numbers(x).values
+        for code, label in enumerate(x.levels if x.is_text else ()):
+            if is_quantity(label) and not NUMBER.fullmatch(label):
+                raise DataError(
+                    f"{deparse(call.call)} would lose {label!r} in "
+                    f"{row_name(np.argmax(x.codes == code))}. Make the column plain numbers first."
+                )
     elif x.objection:
         raise DataError(x.objection)
     else:
         values = np.where(x.missing(), np.nan, call.with_fitted_levels("x", x).codes + 1.0)
     return Numbers(np.trunc(values) if call.call.function == "as.integer" else values, x.per_row)
+
+
+def _as_vector(call: Invocation) -> Vector:
+    x = uncoded(call.vector("x"))
+    return x if isinstance(x, Numbers) else as_text(x)
 
 
 def _is_na(call: Invocation) -> Numbers:
@@ -136,6 +172,8 @@ FUNCTIONS: dict[str, Callable[[Invocation], Value]] = {
     **BASES,
     "I": lambda call: call.value("x"),
     "offset": lambda call: call.numbers("object"),
+    "as.vector": _as_vector,
+    "as.Date": as_date,
     "round": _round,
     "c": _combine,
     "ifelse": _ifelse,

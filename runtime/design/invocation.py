@@ -10,7 +10,7 @@ from lmer2stan.transpiler import match_arguments
 
 from .coding import Learned, Levels
 from .labels import listed, row_name
-from .values import Factor, Floats, Matrix, Numbers, Value, Vector, as_factor
+from .values import Factor, Floats, Matrix, Numbers, Value, Vector, as_factor, uncoded
 
 L = TypeVar("L", bound=Learned)
 
@@ -22,7 +22,7 @@ def require_vector(value: Value, node: Node) -> Vector:
 
 
 def require_numbers(value: Value, node: Node) -> Numbers:
-    vector = require_vector(value, node)
+    vector = uncoded(require_vector(value, node))
     if isinstance(vector, Numbers):
         return vector
     reason = f"{deparse(node)} holds labels ({listed(vector.levels, 3)}) where numbers are needed."
@@ -57,9 +57,14 @@ def with_known_levels(name: str, factor: Factor, levels: tuple[str, ...]) -> Fac
 
 class Invocation:
     def __init__(
-        self, call: Call, evaluate: Callable[[Node], Value], learned: dict[str, Learned]
+        self,
+        call: Call,
+        evaluate: Callable[[Node], Value],
+        learned: dict[str, Learned],
+        is_replay: bool,
     ) -> None:
         self.call = call
+        self._is_replay = is_replay
         self._evaluate = evaluate
         self._learned = learned
         self._nodes, self._rest = match_arguments(call)
@@ -85,9 +90,10 @@ class Invocation:
     def rest_as_numbers(self) -> list[Numbers]:
         return [require_numbers(self._evaluate(node), node) for node in self._rest]
 
-    def column(self, parameter: str) -> Floats:
+    def column(self, parameter: str, evaluated: Value | None = None) -> Floats:
         """Numbers by row, none of them infinite."""
-        numbers = self.numbers(parameter)
+        value = self.value(parameter) if evaluated is None else evaluated
+        numbers = require_numbers(value, self.node(parameter))
         if not numbers.per_row:
             raise self.refusal(parameter, "a column of the data")
         if (infinite := np.isinf(numbers.values)).any():
@@ -122,12 +128,19 @@ class Invocation:
             raise self.refusal(parameter, 'fixed labels, such as c("a", "b")')
         return [factor.levels[code] for code in factor.codes]
 
-    def remember(self, learn: Callable[[], L]) -> L:
+    def remember(self, learn: Callable[[], L], part: str = "") -> L:
         """What this call learned from the fitted data, which are these if it has yet to learn."""
-        key = deparse(self.call)
+        key = part + deparse(self.call)
         if key not in self._learned:
             self._learned[key] = learn()
         return cast(L, self._learned[key])
+
+    def fitted_unit(self, unit: str | None) -> str | None:
+        """The unit that this call met in the fitted data. New data may suggest another."""
+        key = f"unit of {deparse(self.call)}"
+        if unit and not self._is_replay:
+            self._learned[key] = Levels((unit,))
+        return known.labels[0] if isinstance(known := self._learned.get(key), Levels) else None
 
     def with_fitted_levels(self, parameter: str, factor: Factor) -> Factor:
         """For functions whose result depends on which levels there are, and in what order."""

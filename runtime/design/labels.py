@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from decimal import Decimal
 
 import numpy as np
+import pandas as pd
 
 from lmer2stan.grammar import format_number
 
@@ -33,6 +34,8 @@ def label_of(value: object) -> str:
         return str(int(value)) if value == int(value) else format_number(float(value))
     if isinstance(value, datetime.datetime) and value.time() == datetime.time():
         return value.date().isoformat()
+    if isinstance(value, datetime.timedelta):
+        return str(pd.Timedelta(value))
     if isinstance(value, bytes):
         return value.decode(errors="backslashreplace")
     return str(value)

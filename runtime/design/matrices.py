@@ -50,7 +50,7 @@ def check_size_and_names(coding: MatrixCoding, most: int, what: str) -> None:
         widest = ":".join(part.variable for part in max(coding.terms, key=term_width))
         raise DataError(
             f"{what} has {width:,} columns and the limit is {most:,}. Its widest term is {widest}; "
-            "a factor with very many levels usually belongs after a bar."
+            "if that is a grouping factor, it belongs after a bar."
         )
     for name, count in Counter(column_names(coding)).items():
         if count > 1:

@@ -7,7 +7,7 @@ from lmer2stan.grammar import FormulaError, Node
 from .factors import crossed
 from .invocation import is_per_row, require_numbers
 from .maths import ARITHMETIC, RELATIONS
-from .values import Factor, Indices, Mask, Numbers, Vector, as_factor
+from .values import Factor, Indices, Mask, Numbers, Vector, as_factor, uncoded
 
 _LONGEST_SEQUENCE = 10_000
 
@@ -19,6 +19,8 @@ def apply_unary(operator: str, operand: Numbers) -> Numbers:
 
 
 def apply_binary(operator: str, left: Vector, right: Vector, nodes: tuple[Node, Node]) -> Vector:
+    if isinstance(left, Numbers) or isinstance(right, Numbers):
+        left, right = uncoded(left), uncoded(right)
     if operator == "%in%":
         return _membership(left, right, nodes[1])
     per_row = is_per_row(nodes[1], left, right)

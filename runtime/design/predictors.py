@@ -1,6 +1,7 @@
 """Deciding how each variable of the terms is coded: as numbers, or as a factor with contrasts."""
 
 from collections.abc import Collection, Mapping
+from typing import Any
 
 from lmer2stan.grammar import DataError, OptionError, names_in, suggest
 from lmer2stan.transpiler import Formula, RandomTerm, Terms, Variable
@@ -9,16 +10,24 @@ from .coding import FactorCoding, MatrixCoding, NumericCoding, VariableCoding
 from .contrasts import Contrasts, code_factor, contrast_keys
 from .matrices import MAX_BLOCK_WIDTH, MAX_COLUMNS, check_size_and_names, code_matrix
 from .rows import Rows
+from .strays import refuse_placeholders
 from .values import Factor, Matrix, Numbers, Value, as_factor
 
 
 class PredictorCoder:
-    def __init__(self, values: Mapping[str, Value], rows: Rows, contrasts: Contrasts) -> None:
+    def __init__(
+        self,
+        values: Mapping[str, Value],
+        rows: Rows,
+        contrasts: Contrasts,
+        declared: Mapping[str, Any],
+    ) -> None:
         if not isinstance(contrasts, Mapping):
             raise OptionError('contrasts must be a dict, such as {"condition": "contr.sum"}.')
         self._values = values
         self._rows = rows
         self._contrasts = contrasts
+        self._declared = declared
         self._factor_keys: set[str] = set()
         self.remarks: list[str] = []
 
@@ -30,6 +39,7 @@ class PredictorCoder:
     def random(self, term: RandomTerm) -> MatrixCoding:
         for variable in term.grouping:
             self._rows.refuse_infinite(variable.name, self._values[variable.name])
+            refuse_placeholders(variable.name, self._values[variable.name], self._rows, True)
         # lme4 makes a grouping variable a factor on the left of its own bar too.
         grouping = {name for variable in term.grouping for name in names_in(variable.expression)}
         codings = {v.name: self._code(v, v.column in grouping) for v in term.effects.variables}
@@ -62,6 +72,7 @@ class PredictorCoder:
                 raise DataError(value.objection)
             if value.remark:
                 self.remarks.append(value.remark)
+        refuse_placeholders(variable.name, value, self._rows, False)
         if isinstance(value, Numbers) and not is_grouping:
             if not value.logical:
                 return NumericCoding()
@@ -76,4 +87,4 @@ class PredictorCoder:
                 "so it has no effect to estimate. Remove it from the formula."
             )
         self._factor_keys.update(contrast_keys(variable))
-        return code_factor(variable, factor, self._contrasts)
+        return code_factor(variable, factor, self._contrasts, self._declared)

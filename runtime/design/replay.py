@@ -48,7 +48,7 @@ class Replayer:
         self, formula: Formula, family: Family, coding: Coding, fitted: pd.DataFrame, data: object
     ) -> None:
         self._formula, self._family, self._coding = formula, family, coding
-        self._table = in_fitted_spelling(Table(data), fitted)
+        self._table = in_fitted_spelling(Table(data), fitted, coding.learned)
         self._rows = Rows(self._table.n_rows)
         # Only fitted columns are seen, so that a new column called pi or T changes nothing.
         self._evaluator = Evaluator(self._table, coding.columns, coding.learned)

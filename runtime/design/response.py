@@ -9,15 +9,16 @@ from lmer2stan.grammar import Call, DataError, FormulaError
 from lmer2stan.transpiler import Family, Formula, Variable
 
 from .invocation import require_numbers, require_vector
-from .labels import listed
+from .labels import NUMBER, listed
 from .order import category_scores, declared_places, is_merely_alphabetical
 from .rows import Rows
+from .strays import refuse_placeholders
 from .values import Factor, Floats, Numbers, Value, Vector, as_factor
 
 # Stan's integers have 32 bits.
 MAX_COUNT = 2**31 - 1
 MAX_CATEGORIES = 200
-# A proportion may have been rounded. R's glm() lets the same distance from a whole count pass.
+# R's glm() lets this distance from a whole count pass.
 _ROUNDED = 1.001e-3
 _FLOAT_NOISE = 1e-7
 
@@ -49,6 +50,7 @@ def read_response(
     for variable, value in parts:
         if isinstance(value, Factor) and value.objection:
             raise DataError(value.objection)
+        refuse_placeholders(variable.name, value, rows, False)
         rows.refuse_infinite(f"The response {variable.name}", value)
     if family.support == "successes":
         return _binomial(parts, weights, family, rows)
@@ -57,10 +59,11 @@ def read_response(
     if family.support == "ordinal":
         ordinal = _ordinal(name, require_vector(value, variable.expression), rows)
         return replace(ordinal, weights=weights)
-    if isinstance(value, Factor):
+    if isinstance(value, Factor) and value.unit != "codes":
         raise DataError(
             f"{name} holds labels, such as {value.levels[value.codes[0]]!r}, and the {family.name} "
-            "family needs numbers. Labels suit the binomial and cumulative families."
+            "family needs numbers. Labels suit the binomial family if there are two, and the "
+            "cumulative if they are ordered."
         )
     y = require_numbers(value, variable.expression).values
     if family.support == "count":
@@ -72,7 +75,7 @@ def read_response(
 
 
 def whole_counts(
-    name: str, values: Floats, rows: Rows, rule: str, tolerance: float = _FLOAT_NOISE
+    name: str, values: Floats, rows: Rows, rule: str, tolerance: float | Floats = _FLOAT_NOISE
 ) -> Floats:
     whole = np.rint(values)
     is_bad = (np.abs(values - whole) > tolerance) | (whole < 0) | (whole > MAX_COUNT)
@@ -90,7 +93,7 @@ def _binomial(
         successes, failures = (_weighted_counts(*part, weights, rows) for part in parts)
         trials = successes + failures
     else:
-        if isinstance(value, Factor):
+        if isinstance(value, Factor) and not (value.unit == "codes" and _spells_numbers(value)):
             share, notes = _success_by_level(variable.name, value.without_unused())
         else:
             share = require_numbers(value, variable.expression).values
@@ -99,8 +102,8 @@ def _binomial(
         rows.refuse(is_bad, name, share, f"A binomial response is 0 or 1. {way_out}")
         trials = np.ones(len(share)) if weights is None else weights
         trials = whole_counts("The weight", trials, rows, "Binomial weights are numbers of trials")
-        rule = "That is the number of successes"
-        successes = whole_counts(f"{name} times its weight", share * trials, rows, rule, _ROUNDED)
+        rule, error = "That is the number of successes", _rounding_error(share, trials)
+        successes = whole_counts(f"{name} times its weight", share * trials, rows, rule, error)
     most = 1 if family.name == "bernoulli" else MAX_COUNT
     rule = 'For more than one, use family="binomial".' if most == 1 else f"The limit is {most:,}."
     rows.refuse(trials > most, "The number of trials", trials, rule)
@@ -109,6 +112,18 @@ def _binomial(
     if not trials.any():
         raise DataError("No row has any trials.")
     return Response(successes, trials, notes=notes)
+
+
+def _spells_numbers(factor: Factor) -> bool:
+    return all(map(NUMBER.fullmatch, factor.levels))
+
+
+def _rounding_error(share: Floats, trials: Floats) -> Floats:
+    """How far from a count the successes may be, given how few decimals the proportions have."""
+    decimals = next((d for d in range(2, 7) if np.allclose(share.round(d), share, 0, 1e-7)), 7)
+    error = trials * 0.5001 * 10.0**-decimals
+    # From half a success up, more than one count would round to the same proportion.
+    return np.maximum(np.where(error < 0.5, error, 0), _ROUNDED)
 
 
 def _weighted_counts(

@@ -11,6 +11,8 @@ from lmer2stan.grammar import DataError
 from .labels import counted, listed, row_name
 from .values import Factor, Floats, Indices, Mask, Value
 
+_ON_INFINITY = "Correct it. If it is the log of a real zero, removing the row would bias the fit."
+
 V = TypeVar("V", bound=Value)
 
 
@@ -39,7 +41,7 @@ class Rows:
     def refuse_infinite(self, name: str, value: Value) -> None:
         if not isinstance(value, Factor):
             for column in np.atleast_2d(value.values.T):
-                self.refuse(np.isinf(column), name, column, "Correct or remove such rows.")
+                self.refuse(np.isinf(column), name, column, _ON_INFINITY)
 
 
 def complete_rows(

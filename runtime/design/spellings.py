@@ -7,16 +7,18 @@ number cannot say which id it was.
 """
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from decimal import Decimal, InvalidOperation
 from typing import Any
 
 import pandas as pd
 
-from lmer2stan.grammar import DataError
+from lmer2stan.grammar import DataError, names_in
+from lmer2stan.transpiler import Formula
 
-from ..tables import MERGED_SPELLINGS
+from ..tables import declarations
+from .coding import Learned, Levels
 from .labels import NUMBER, label_of
 from .table import Table
 
@@ -25,16 +27,54 @@ _PADDINGS = [
     (re.compile(r"(\d+)"), re.compile(r"0\d")),
     (re.compile(r"\d*\.(\d+)$"), re.compile(r".*0$")),
 ]
+_TWO_PARTS = re.compile(r"\d+\.\d+")
 # Class 2E1 or well 1E12. Programs give an exponent its sign.
 _CODE = re.compile(r"\d+[eE]\d{1,2}")
 
 
-def in_fitted_spelling(table: Table, fitted: pd.DataFrame) -> Table:
+def merged_spellings(labels: Iterable[str]) -> tuple[str, str] | None:
+    """Two spellings of one number, like 1.1 and 1.10. No one numbers two things 1 and 1.0."""
+    first: dict[float, str] = {}
+    for label in filter(_TWO_PARTS.fullmatch, labels):
+        if first.setdefault(float(label), label) != label:
+            return first[float(label)], label
+    return None
+
+
+def spellings_of_groups(formula: Formula, table: Table) -> dict[str, Learned]:
+    """How a file spelled ids that became numbers, so that a later 1.10 does not pass for 1.1."""
+    names = {n for term in formula.random for v in term.grouping for n in names_in(v.expression)}
+    found = {n: _in_file(n, table.column(n)) for n in table.names if n in names}
+    return {f"spelling of {name}": Levels(own) for name, own in found.items() if own}
+
+
+def _in_file(name: str, column: "pd.Series[Any]") -> tuple[str, ...]:
+    return tuple(declarations(name, column).get("spellings", "").split())
+
+
+def _refuse_respelled(name: str, new: "pd.Series[Any]", fitted: Iterable[str]) -> None:
+    given = _as_numbers(new) if _kind(new) == "labels" else _in_file(name, new)
+    if pair := merged_spellings([*fitted, *given]):
+        raise DataError(
+            f"{name} is spelled both {pair[0]} and {pair[1]} in the fitted and the new data, and "
+            "as numbers those are the same. If they are one id, spell it alike. If not, read the "
+            f"data for fitting and the new data with read_table(path, text={name!r})."
+        )
+
+
+def in_fitted_spelling(table: Table, fitted: pd.DataFrame, learned: Mapping[str, Learned]) -> Table:
     frame = table.frame.copy(deep=False)
     for position, name in enumerate(table.names):
         if name not in fitted.columns:
             continue
         new, old = frame.iloc[:, position], fitted[name]
+        if isinstance(in_file := learned.get(f"spelling of {name}"), Levels):
+            _refuse_respelled(name, new, in_file.labels)
+        codes = declarations(name, new).get("codes")
+        if codes and old.dtype.kind in "iuf" and set(new.dropna().unique()) <= set(codes):
+            # The fitted column had values without labels, so it kept its codes.
+            new = new.map(codes).astype(float)
+            frame.isetitem(position, new.array)
         kinds = {_kind(new), _kind(old)}
         if kinds == {"numbers", "labels"} and (matches := _matches(name, new, old)):
             known = {v: matches.get(label_of(v), v) for v in new.dropna().unique().tolist()}
@@ -57,8 +97,7 @@ def _matches(name: str, new: "pd.Series[Any]", old: "pd.Series[Any]") -> dict[st
     labels = {number: label for label, number in fitted.items()}
     matches = {label: labels[number] for label, number in given.items() if number in labels}
     if matches and _kind(new) == "numbers":
-        merged = new.attrs.get(MERGED_SPELLINGS, {}).get(name)
-        if pair := merged or _unlike_spellings(fitted):
+        if pair := _unlike_spellings(fitted) or merged_spellings([*fitted, *_in_file(name, new)]):
             raise DataError(
                 f"In the new data {name} is numbers, which do not say whether an id is spelled "
                 f"like {pair[0]!r} or {pair[1]!r}. Give the column as text; from a file, with "

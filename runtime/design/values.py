@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -9,13 +10,14 @@ from numpy.typing import NDArray
 
 from lmer2stan.grammar import DataError
 
-from .labels import english_order, label_of
+from .labels import NUMBER, english_order, label_of
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
 Mask = NDArray[np.bool_]
 
 MISSING = -1
+Unit = Literal["codes", "times", "times with a zone", "durations"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +38,8 @@ class Factor:
     before_dropping: tuple[str, ...] | None = None
     # The number at which each label was declared to stand, such as its code in an SPSS file.
     numbers: Mapping[str, float] | None = None
+    # What those numbers are, if the column stands for them. Times are in seconds.
+    unit: Unit | None = None
 
     @property
     def declared(self) -> tuple[str, ...]:
@@ -134,14 +138,30 @@ def text(codes: Indices, labels: Sequence[str], per_row: bool = True) -> Factor:
 
 def as_factor(vector: Vector) -> Factor:
     if isinstance(vector, Factor):
-        return replace(vector, is_text=False, objection=None, remark=None)
+        numbers = vector.numbers if vector.unit in (None, "codes") else None
+        return replace(
+            vector, is_text=False, objection=None, remark=None, numbers=numbers, unit=None
+        )
     if vector.labels is not None:
-        return vector.labels
+        return as_factor(vector.labels)
     if vector.objection_as_labels:
         raise DataError(vector.objection_as_labels)
     codes, distinct = pd.factorize(vector.values, sort=True)
     values = (distinct.astype(bool) if vector.logical else distinct).tolist()
     return labelled(codes, [label_of(value) for value in values], vector.per_row)
+
+
+def as_numbers(factor: Factor) -> Numbers:
+    """The number that each label stands for or spells. Any other label is missing."""
+    spelled = {label: float(label) for label in factor.levels if NUMBER.fullmatch(label)}
+    known = {**spelled, **(factor.numbers or {})}
+    table = np.array([*(known.get(label, np.nan) for label in factor.levels), np.nan], dtype=float)
+    return Numbers(table[factor.codes], factor.per_row)
+
+
+def uncoded(vector: Vector) -> Vector:
+    """A labelled column counts as its codes wherever it meets numbers, as with R's haven."""
+    return as_numbers(vector) if isinstance(vector, Factor) and vector.unit == "codes" else vector
 
 
 def as_text(vector: Vector) -> Factor:

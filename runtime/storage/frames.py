@@ -1,5 +1,7 @@
 """Data columns of any pandas type, stored so that a formula reads the same values from them."""
 
+import datetime
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -8,6 +10,13 @@ import pandas as pd
 from ..design.columns import read_column
 from ..design.values import Factor
 from .archive import Document
+
+# For each kind of time, its type and how to read it back from text.
+_TIMES: dict[str, tuple[type, Callable[[str], object]]] = {
+    "moments": (datetime.date, pd.Timestamp),
+    "clock times": (datetime.time, datetime.time.fromisoformat),
+    "durations": (datetime.timedelta, pd.Timedelta),
+}
 
 
 def pack_frame(frame: pd.DataFrame) -> list[Document]:
@@ -49,6 +58,12 @@ def _pack(name: str, column: "pd.Series[Any]") -> Document:
         categories = np.array(dtype.categories.tolist())
         return _categorical(column.cat.codes.to_numpy(), categories, bool(dtype.ordered))
     read = read_column(name, column)
+    times = read if isinstance(read, Factor) else read.labels
+    if times and times.unit not in (None, "codes") and (times is read or times.unit != "times"):
+        # Each distinct time is written with its own offset, which no database of zones can change.
+        codes, distinct = pd.factorize(column)
+        kind = next(k for k, (own, _) in _TIMES.items() if isinstance(distinct[0], own))
+        return {"kind": kind, "codes": codes, "labels": list(map(str, distinct))}
     if isinstance(read, Factor):
         if read.is_text or read.objection:
             return {"kind": "text", "codes": read.codes, "labels": read.levels}
@@ -83,4 +98,7 @@ def _unpack(column: Document) -> Any:
             return values
         case "categorical":
             return pd.Categorical.from_codes(column["codes"], column["labels"], column["ordered"])
-    return np.array([*column["labels"], None], dtype=object)[column["codes"]]
+    labels = column["labels"]
+    if column["kind"] in _TIMES:
+        labels = map(_TIMES[column["kind"]][1], labels)
+    return np.array([*labels, None], dtype=object)[column["codes"]]

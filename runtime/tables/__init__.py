@@ -1,6 +1,6 @@
 """Files as researchers save them, read into data frames."""
 
-from .columns import MERGED_SPELLINGS
+from .declared import declarations
 from .formats import read_if_path, read_table
 
-__all__ = ["MERGED_SPELLINGS", "read_if_path", "read_table"]
+__all__ = ["declarations", "read_if_path", "read_table"]

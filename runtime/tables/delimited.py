@@ -1,6 +1,7 @@
 """Text files. pandas parses them, and what it could have misread is checked or read again."""
 
 import bz2
+import codecs
 import gzip
 import io
 import lzma
@@ -12,6 +13,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import webencodings
 
 from lmer2stan.grammar import DataError
 
@@ -26,7 +28,7 @@ _OLD_PANDAS = tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1)
 _EXACT: dict[str, Any] = {"float_precision": "round_trip"} if _OLD_PANDAS else {}
 _NAN = {"NaN", "nan"}
 _MANY_IDS = 10_000
-_CHUNK = 1 << 18  # bytes that a scan keeps in the processor's cache
+_ZERO_PADDED = re.compile(rb"0(?<![\d.]0)\d")
 
 
 def read_delimited(path: Path, options: Options) -> pd.DataFrame:
@@ -43,8 +45,9 @@ def read_delimited(path: Path, options: Options) -> pd.DataFrame:
     parsed = body.parse_checked(dict(enumerate(markers)))
 
     names = _names(layout, parsed, body)
-    asked = [position for position, name in enumerate(names) if name in options.text]
-    doubtful = sorted({*asked, *_doubtful_columns(parsed, body)})
+    doubtful = [
+        k for k, n in enumerate(names) if n in options.text or body.lost_spelling(parsed[k])
+    ]
     verbatim = body.parse(options.missing, usecols=doubtful, dtype=object) if doubtful else parsed
     columns: list[Cells | pd.Series[Any]] = []
     for position in range(layout.width):
@@ -58,19 +61,19 @@ def read_delimited(path: Path, options: Options) -> pd.DataFrame:
 
 
 def _as_utf8(path: Path, encoding: str | None) -> bytes:
-    advice = (
-        "Save it as UTF-8, or set the encoding option: Excel on Windows writes "
-        '"cp1252" in western countries, and "utf-16" for Unicode text.'
-    )
-    opener = _OPENERS.get(path.suffix.lower(), open)
+    with _OPENERS.get(path.suffix.lower(), open)(path, "rb") as file:
+        content = file.read()
+    name = encoding or "UTF-8"
+    advice = 'Save it as UTF-8, or set the encoding option: western Windows writes "cp1252".'
     try:
-        with opener(path, "rt", encoding=encoding or "utf-8") as file:
-            text: bytes = file.read().removeprefix("\ufeff").encode()
+        text, _ = webencodings.decode(
+            content, webencodings.Encoding(name, codecs.lookup(name)), errors="strict"
+        )
     except UnicodeError as error:
-        raise DataError(f"It is not {encoding or 'UTF-8'} text ({error}). {advice}") from None
-    if b"\0" in text:  # pandas would end the cell there
-        raise DataError(f"It has zero bytes, so it is not {encoding or 'UTF-8'} text. {advice}")
-    return text
+        raise DataError(f"It is not {name} text ({error}). {advice}") from None
+    if "\0" in text:  # pandas would end the cell there.
+        raise DataError(f"It has zero bytes, so it is not {name} text. {advice}")
+    return bytes(text.replace("\r\n", "\n").replace("\r", "\n").encode())
 
 
 class _Body:
@@ -80,6 +83,7 @@ class _Body:
         self.text, self.layout, self.mark = text, layout, mark
         self.first_line = layout.sample[0].line
         self.start = sum(map(len, islice(io.BytesIO(text), self.first_line - 1)))
+        self.has_padding = _ZERO_PADDED.search(text, self.start) is not None
 
     def parse(self, missing: Any, **arguments: Any) -> pd.DataFrame:
         stream = io.BytesIO(self.text)
@@ -117,17 +121,11 @@ class _Body:
 
     def _is_full(self, parsed: pd.DataFrame) -> bool:
         """A quick proof that no row is short, given that none is long."""
-        if self.layout.sep == BLANKS:
-            return False
-        separators, in_quotes = 0, False
-        for start in range(self.start, len(self.text), _CHUNK):
-            chunk = np.frombuffer(self.text, np.uint8)[start : start + _CHUNK]
-            quoted = np.logical_xor.accumulate(chunk == ord('"')) ^ in_quotes
-            if (quoted & (chunk == ord("\n"))).any():
-                return False  # The quotes may be inch marks, so the count proves nothing.
-            separators += int(np.count_nonzero(~quoted & (chunk == ord(self.layout.sep))))
-            in_quotes = quoted[-1]
-        return separators == parsed.size - len(parsed)
+        sep = self.layout.sep
+        labels = (column.value_counts() for _, column in parsed.items() if column.dtype.kind == "O")
+        quoted = sum(n * str(label).count(sep) for counts in labels for label, n in counts.items())
+        separators = self.text.count(sep.encode(), self.start) - quoted
+        return sep != BLANKS and separators == parsed.size - len(parsed)
 
     def check_rows(self, strict: bool = False) -> None:
         width = self.layout.width
@@ -141,71 +139,33 @@ class _Body:
                     "file is divided wrongly, set the sep or the header option."
                 )
 
-    def has_zero_padding(self) -> bool:
-        """Whether a cell starts like 007. A regular expression would cost more than parsing."""
-        data = np.frombuffer(self.text, np.uint8)
-        boundaries = list(b' \t\n"' + self.layout.sep[:1].encode())
-        for start in range(max(self.start - 1, 0), len(data), _CHUNK):
-            chunk = data[start : start + _CHUNK + 2]
-            digit = chunk - ord("0") < 10
-            padded = ~digit[:-2] & (chunk[1:-1] == ord("0")) & digit[2:]
-            if np.isin(chunk[:-2][padded], boundaries).any():
-                return True
-        return self.start == 0 and re.match(rb"0\d", self.text) is not None
-
-    def has_trailing_zeros(self) -> bool:
-        """Whether a cell ends like 1.10 or 1.100."""
-        data = np.frombuffer(self.text, np.uint8)
-        for start in range(self.start, len(data), _CHUNK):
-            chunk = np.append(data[start : start + _CHUNK + 4], np.zeros(4, np.uint8))
-            digit = chunk - ord("0") < 10
-            last_zero = (chunk[:-1] == ord("0")) & ~digit[1:]
-            ends = last_zero[2:-1] | (digit[2:-2] & last_zero[3:])
-            if ((chunk[:-4] == ord(self.mark or ".")) & digit[1:-3] & ends)[:_CHUNK].any():
-                return True
-        return False
-
-
-def _doubtful_columns(parsed: pd.DataFrame, body: _Body) -> list[int]:
-    """The columns whose spelling matters and was lost in parsing."""
-    padded = body.has_zero_padding()
-    lost_zeros = padded or body.has_trailing_zeros()
-
-    def is_doubtful(column: "pd.Series[Any]") -> bool:
+    def lost_spelling(self, column: "pd.Series[Any]") -> bool:
+        """Whether the column must be read again as text, because its spelling may matter."""
         if column.dtype.kind not in "iuf":
             return column.dtype.kind == "O" and pd.api.types.infer_dtype(column) != "string"
-        values = column.to_numpy()
-        if values.dtype.kind == "f" and body.mark is None and body.layout.sep != ",":
+        if column.dtype.kind == "f" and self.mark is None and self.layout.sep != ",":
             return True  # Its points may separate thousands.
-        may_be_ids = padded or np.fmax.reduce(np.abs(values)) >= EXACT_INTEGERS
-        if may_be_ids and not (values > np.floor(values)).any():
-            return True
-        return lost_zeros and _may_be_two_part_ids(column)
-
-    return [position for position in range(parsed.shape[1]) if is_doubtful(parsed[position])]
-
-
-def _may_be_two_part_ids(column: "pd.Series[Any]") -> bool:
-    """Like 3.12 for pupil 12 of class 3. Long columns of measurements are not read twice."""
-    if column.dtype.kind != "f" or column.min() < 0 or not column.round(3).equals(column):
-        return False
-    return column.nunique() <= max(_MANY_IDS, len(column) // 2)
+        values = column.to_numpy()
+        if not (values > np.floor(values)).any():  # It may hold ids like 007, or very long ones.
+            return self.has_padding or np.fmax.reduce(np.abs(values)) >= EXACT_INTEGERS
+        # It may hold ids like 3.12, for pupil 12 of class 3. Those repeat, unlike measurements.
+        is_short = 0 <= column.min() <= column.max() < EXACT_INTEGERS and column.round(3).equals(
+            column
+        )
+        return is_short and column.nunique() <= max(_MANY_IDS, len(column) // 2)
 
 
 def _names(layout: Layout, parsed: pd.DataFrame, body: _Body) -> list[str]:
     """A name for each cell of a row. A wrong guess here would shift every column by one."""
     if layout.width <= len(layout.names):
         return layout.names[: layout.width]
-    first = parsed[0].dropna()
+    first, is_trailing = parsed[0], parsed.iloc[:, -1].isna().all()
     quoted = body.text.startswith(b'"', body.start)
-    counted = first.tolist() == list(range(1, len(first) + 1))
-    # Without quotes or counting, commas could be decimal marks that split a number in two.
-    row_names = first.is_unique and (quoted or counted or layout.sep != ",")
-    trailing = not any(row.cells[-1] for row in layout.sample) and parsed.iloc[:, -1].isna().all()
-    if trailing and not (row_names and (quoted or counted)):
-        return [*layout.names, ""]
-    if row_names and not trailing and (quoted or len(layout.names) > 1):
-        return ["", *layout.names]
+    # R's write.table gives the row names no name. It quotes them, or they count the rows.
+    is_counted = first.dtype.kind == "i" and first.min() >= 0 and first.max() <= len(first)
+    has_row_names = all(layout.names) and first.is_unique and (quoted or is_counted)
+    if has_row_names != is_trailing:
+        return ["", *layout.names] if has_row_names else [*layout.names, ""]
     raise DataError(
         f"It has {len(layout.names)} column names for rows of {layout.width} cells, such as "
         f"{layout.sample[0]}, and it is not clear which column has no name. Add that name, or set "

@@ -4,14 +4,13 @@ import os
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
 from lmer2stan.grammar import DataError, Error, OptionError
 from lmer2stan.transpiler import expand_home
 
-from .columns import frame_of, without_codes
+from .declared import without_markers
 from .delimited import read_delimited
 from .options import USUAL_MISSING, Marker, Options, checked_options
 from .r_objects import read_r
@@ -58,7 +57,7 @@ def read_table(
     Args:
         sep: One character, "tab", or "blanks" for any run of them.
         decimal: "." or ",". The other mark may then separate thousands.
-        encoding: The text's encoding, if it is not UTF-8.
+        encoding: The text's encoding, if it is not UTF-8 and has no byte-order mark.
         na: What means missing besides an empty cell, NA and ".". A list with "" replaces those.
         header: The line with the column names, counted from 1, or False if there is none.
         sheet: A workbook's sheet or an .rda file's data frame, by name or counted from 1.
@@ -81,20 +80,10 @@ def read_table(
         raise
     except Exception as error:  # Each library has its own exceptions for a damaged file.
         raise DataError(f"Cannot read {file} as {kind.name}: {error}") from error
-    markers = options.missing - USUAL_MISSING
-    if not markers:
-        return frame
-    table = frame_of(list(frame.columns), [_unmarked(cells, markers) for _, cells in frame.items()])
-    table.attrs = frame.attrs
-    return table
-
-
-def _unmarked(column: "pd.Series[Any]", markers: frozenset[str]) -> "pd.Series[Any]":
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        return column.cat.remove_categories(column.cat.categories.intersection(list(markers)))
-    if column.dtype.kind == "O":
-        return column.mask(column.isin(markers))
-    return without_codes(column, markers)
+    if markers := options.missing - USUAL_MISSING:
+        for position, (_, column) in enumerate(frame.items()):
+            frame.isetitem(position, without_markers(column, markers).array)
+    return frame
 
 
 def read_if_path(data: object) -> object:

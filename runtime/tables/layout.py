@@ -61,19 +61,29 @@ def find_layout(text: bytes, options: Options) -> Layout:
     layouts: list[Layout] = []
     refusals = []
     for sep, rows in _samples(text, options).items():
-        if sep == BLANKS and any(all(_merit(layout)) for layout in layouts):
-            break  # Blanks beside another separator are padding, or parts of labels.
+        if sep == BLANKS and any(all(_merit(other)) for other in layouts if other.sep != "\t"):
+            break  # Blanks beside a visible separator are padding, or parts of labels.
         try:
             layouts.append(Layout(sep, *split_header(rows, options)))
         except DataError as refusal:
             refusals.append(refusal)
-    fits, *_ = best = max(map(_merit, layouts), default=(0, 0))
-    if refusals and not fits:
+    fitting = [layout for layout in layouts if _merit(layout)[0]]
+    if refusals and not fitting:
         raise refusals[0]
-    first, *rivals = [layout for layout in layouts if _merit(layout) == best]
-    if fits and rivals and rivals[0].sep != BLANKS:
+    first, *others = sorted(fitting or layouts[:1], key=_merit, reverse=True)
+    if {first.sep, *(other.sep for other in others)} == {"\t", BLANKS}:
+        first, blanks = fitting
+        # Tabs may only align the columns, if blanks then give each name a column and more sense.
+        names = [*first.names, ""]
+        has_unnamed = any(any(c) and not n for n, c in zip(names, first.columns, strict=False))
+        is_exact = all(blanks.names) and len(blanks.names) == len(blanks.columns)
+        others = [blanks] if is_exact and (has_unnamed or _merit(blanks) > _merit(first)) else []
+    else:
+        others = [o for o in others if _merit(o) == _merit(first) and o.sep != BLANKS]
+    for rival in others:
+        names = [{"\t": "tab", BLANKS: "blanks"}.get(one.sep, one.sep) for one in (first, rival)]
         raise DataError(
-            f"Its columns could be separated by {first.sep!r} or by {rivals[0].sep!r}. "
+            f"Its columns could be separated by {names[0]!r} or by {names[1]!r}. "
             "Set the sep option to the right one."
         )
     return first
@@ -91,7 +101,7 @@ def _samples(text: bytes, options: Options) -> dict[str, list[Row]]:
     head = b"".join(islice(io.BytesIO(text), start, start + 10 * SAMPLE_ROWS))
     samples = {}
     for sep in _SEPARATORS:
-        if sep.encode() in head or (sep == BLANKS and b" " in head):
+        if sep.encode() in head or (sep == BLANKS and (b" " in head or b"\t" in head)):
             rows = sample(sep)
             if rows and usual_width(rows) > 1:
                 samples[sep] = rows
@@ -101,6 +111,8 @@ def _samples(text: bytes, options: Options) -> dict[str, list[Row]]:
 def _merit(layout: Layout) -> tuple[bool, int]:
     """Whether the names match the rows, and then how many columns come out as numbers."""
     width = usual_width(layout.sample)
-    if len(layout.names) < 2 or abs(width - len(layout.names)) > 1:
+    # Where the first name is empty, a further unnamed column cannot be R's row names.
+    is_shifted = width > len(layout.names) and not layout.names[0] and any(layout.columns[-1])
+    if len(layout.names) < 2 or abs(width - len(layout.names)) > 1 or is_shifted:
         return False, 0
     return True, sum(any(map(looks_numeric, column)) for column in layout.columns)

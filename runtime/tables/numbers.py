@@ -27,7 +27,6 @@ _ANY_SPELLING = re.compile(
 _TYPOGRAPHY = {0x2212: "-", 0x2013: "-"} | {0xFEE0 + ord(c): c for c in "0123456789+-.,"}
 _GAP = "[ '\u00a0\u2009\u2019\u202f]"
 _SPACED = re.compile(rf"[+-]?[1-9]\d?\d?({_GAP}\d\d\d)+([.,]\d*)?")
-_BOOKKEEPING = re.compile(r"\(\d[\d.,]*\)|\d[\d.,]*-")
 
 
 def looks_numeric(text: str) -> bool:
@@ -41,23 +40,12 @@ def mostly_numeric(labels: Sequence[str]) -> bool:
     return 2 * sum(map(looks_numeric, first)) >= len(first) > 0
 
 
-def has_typography(text: str) -> bool:
-    """A quick test of whether `without_typography` could change any part of `text`."""
-    return not text.isascii() or " " in text or "'" in text
-
-
 def without_typography(text: str) -> str:
     """Undo typeset minus signs, full-width digits and the gap in 1 234. Other text is kept."""
     plain = text if text.isascii() else text.translate(_TYPOGRAPHY)
     if _SPACED.fullmatch(plain):
         return re.sub(_GAP, "", plain)
     return plain if plain == text or looks_numeric(plain) else text
-
-
-def may_be_negatives(labels: Sequence[str]) -> bool:
-    """Whether numbers are mixed with a bookkeeper's (5) or 5-, which could also be labels."""
-    negatives = set(filter(_BOOKKEEPING.fullmatch, labels))
-    return 0 < len(negatives) < len(labels) and all(map(looks_numeric, set(labels) - negatives))
 
 
 def evident_mark(columns: Iterable[Sequence[str]], sep: str) -> str | None:

@@ -1,8 +1,8 @@
 """The options of `read_table`, checked once for every format."""
 
-import io
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from lmer2stan.grammar import DataError, OptionError
 
@@ -46,11 +46,12 @@ def checked_options(
         raise OptionError(f'decimal must be "." or ",", not {decimal!r}.')
     if encoding is not None:
         try:
-            io.TextIOWrapper(io.BytesIO(), encoding)
+            "".encode(encoding)
         except (LookupError, TypeError):
             raise OptionError(
-                f'There is no encoding called {encoding!r}. Common ones are "cp1252" and "utf-16".'
+                f'There is no encoding called {encoding!r}. Common ones are "cp1252" and "utf-8".'
             ) from None
+    header, sheet = _whole(header), _whole(sheet)
     if header is not None and header is not False and not (isinstance(header, int) and header > 0):
         raise OptionError(
             "header is the line that holds the column names, counted from 1, "
@@ -62,11 +63,16 @@ def checked_options(
     return Options(sep, decimal, encoding, _missing_markers(na), line, sheet, verbatim)
 
 
+def _whole(value: Any) -> Any:
+    """R hands over 4 as 4.0."""
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
 def _missing_markers(na: Marker | Iterable[Marker] | None) -> frozenset[str]:
     if na is None:
         return USUAL_MISSING
     listed = na if isinstance(na, Iterable) and not isinstance(na, str) else [na]
-    markers = frozenset(str(marker).strip() for marker in listed) or frozenset({""})
+    markers = frozenset(str(_whole(marker)).strip() for marker in listed) or frozenset({""})
     # Adding is the safe reading: na=-999 must not quietly turn NA into a level.
     return markers if "" in markers else markers | USUAL_MISSING
 

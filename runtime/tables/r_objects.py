@@ -1,12 +1,10 @@
 """R's .rds and .rda files.
 
-rdata parses them. The conversions are ours, because its own lose columns with equal names, fail
-on what scale() returns, and read bit64's integers as tiny floats.
+rdata parses them. We convert only the chosen data frame, and do so ourselves: rdata's conversion
+drops most attributes, and fails on the functions and models that a workspace also holds.
 """
 
-import warnings
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -16,109 +14,123 @@ import pandas as pd
 from lmer2stan.grammar import DataError
 
 from ..extras import require
-from .columns import frame_of
-from .options import Options, choose_table
+from .declared import declare, frame_of, with_labels, without_markers
+from .options import USUAL_MISSING, Options, choose_table
 
 
-@dataclass(frozen=True)
-class _Classed:
-    """An R object with a class attribute, not yet converted."""
+class _Object:
+    """A node of rdata's tree, converted on demand."""
 
-    value: Any
-    attributes: Mapping[str, Any]
+    def __init__(self, node: Any, encoding: str) -> None:
+        self.node, self.encoding = node.referenced_object or node, encoding
+        self.type: str = self.node.info.type.name
+        self.attributes = dict(self._pairs(self.node.attributes))
 
-    def inherits(self, name: str) -> bool:
-        return name in list(self.attributes["class"])
+    def _pairs(self, link: Any) -> Iterator[tuple[str, Any]]:
+        while link is not None and link.info.type.name == "LIST" and link.tag is not None:
+            yield self._text((link.tag.referenced_object or link.tag).value), link.value[0]
+            link = link.value[1]
 
+    def _text(self, node: Any) -> Any:
+        conversion = require("rdata.conversion", "rdata")
+        text = conversion.convert_char(node, default_encoding=self.encoding)
+        if isinstance(text, bytes):
+            raise DataError(f"The text {text!r} cannot be decoded. Set the encoding option.")
+        return text
 
-class _KeepEveryClass(dict[str, Any]):
-    """rdata's table of constructors, with the same answer for every class."""
+    def attribute(self, name: str) -> "_Object | None":
+        return _Object(self.attributes[name], self.encoding) if name in self.attributes else None
 
-    def get(self, name: str, default: Any = None, /) -> Any:
-        return _Classed
+    def listed(self, name: str) -> list[Any]:
+        return found.values().tolist() if (found := self.attribute(name)) else []
+
+    def members(self) -> list[tuple[str, "_Object"]]:
+        """The parts of a list, or the objects of a workspace."""
+        nodes = self.node.value if self.type == "VEC" else []
+        named = zip(self.listed("names") or [""] * len(nodes), nodes, strict=True)
+        return [(name, _Object(n, self.encoding)) for name, n in (*named, *self._pairs(self.node))]
+
+    def values(self) -> "pd.Series[Any]":
+        if self.type == "STR":
+            return pd.Series([self._text(node) for node in self.node.value])
+        if self.type == "VEC":  # A list column, which no formula can use.
+            return pd.Series([part.values().tolist() for _, part in self.members()], dtype=object)
+        if self.type not in ("LGL", "INT", "REAL", "CPLX"):
+            return pd.Series([], dtype=object)
+        data, missing = np.asarray(self.node.value), np.ma.getmaskarray(self.node.value)
+        if "integer64" in self.listed("class"):
+            integers = data.astype(np.float64).view(np.int64)
+            return pd.Series(pd.arrays.IntegerArray(integers, integers == np.iinfo(np.int64).min))
+        if data.dtype.kind not in "ib":
+            # R's NA is a signalling NaN, which makes numpy warn in later arithmetic.
+            return pd.Series(np.where(np.isnan(data), np.nan, data))
+        plain, nullable = ("bool", "boolean") if data.dtype.kind == "b" else ("int64", "Int64")
+        return pd.Series(data, dtype=nullable if missing.any() else plain).mask(missing)
 
 
 def read_r(path: Path, options: Options) -> pd.DataFrame:
-    rdata = require("rdata", "rdata")
-    parsed = rdata.parser.parse_file(path, extension=".rds" if _is_rds(path) else ".rda")
-    encoding = options.encoding or parsed.extra.encoding or "utf-8"
-    content = rdata.conversion.convert(parsed, _KeepEveryClass(), default_encoding=encoding)
-    objects = content if isinstance(content, dict) else {path.stem: content}
-    frames = {str(name): value for name, value in objects.items() if _is_frame(value)}
+    extension = ".rds" if path.suffix.lower() == ".rds" else ".rda"
+    parsed = require("rdata", "rdata").parser.parse_file(path, extension=extension)
+    whole = _Object(parsed.object, options.encoding or parsed.extra.encoding or "utf-8")
+    objects = [(path.stem, whole)] if "data.frame" in whole.listed("class") else whole.members()
+    frames = {name: value for name, value in objects if "data.frame" in value.listed("class")}
     frame = frames[choose_table(list(frames), options.sheet, "data frame")]
-    columns = list(_columns(frame, ""))
-    return frame_of([name for name, _ in columns], [column for _, column in columns])
-
-
-def _is_rds(path: Path) -> bool:
-    return path.suffix.lower() == ".rds"
-
-
-def _is_frame(value: object) -> bool:
-    return isinstance(value, _Classed) and value.inherits("data.frame")
-
-
-def _columns(frame: _Classed, prefix: str) -> Iterator[tuple[str, Any]]:
-    names = [str(name) for name in frame.attributes["names"]]
-    if len(frame.value) < len(names):
-        repeated = next(name for name in names if names.count(name) > 1)
+    names = pd.Index(frame.listed("names"))
+    for repeated in names[names.duplicated()]:
         raise DataError(f"More than one column is called {repeated!r}. Rename them in R.")
-    for name, column in zip(names, frame.value.values(), strict=True):
-        if _is_frame(column):
-            yield from _columns(column, f"{prefix}{name}.")
-            continue
-        values = column.value if isinstance(column, _Classed) else column
-        if getattr(values, "ndim", 1) != 2:
-            yield prefix + name, _vector(prefix + name, column)
-            continue
-        matrix = values if isinstance(values, np.ndarray) else values.to_masked_array()
-        for k, part in enumerate(matrix.T, start=1):
-            yield prefix + name + (f".{k}" if matrix.shape[1] > 1 else ""), _plain(name, part)
+    return frame_of(list(_columns(frame, "", options.missing - USUAL_MISSING)))
 
 
-def _vector(name: str, column: Any) -> Any:
-    if not isinstance(column, _Classed):
-        return _plain(name, column)
-    if column.inherits("factor"):
+def _columns(frame: _Object, prefix: str, markers: frozenset[str]) -> Iterator[tuple[str, Any]]:
+    for own_name, column in frame.members():
+        name = prefix + own_name
+        if "data.frame" in column.listed("class"):
+            yield from _columns(column, f"{name}.", markers)
+        elif len(shape := column.listed("dim")) == 2 and shape[1] > 1:
+            values = column.values()
+            for k in range(shape[1]):
+                yield f"{name}.{k + 1}", values[k * shape[0] :][: shape[0]].reset_index(drop=True)
+        else:
+            yield name, _vector(name, column, markers)
+
+
+def _vector(name: str, column: _Object, markers: frozenset[str]) -> "pd.Series[Any]":
+    classes, zone = column.listed("class"), next(iter(column.listed("tzone")), "") or "UTC"
+    if "factor" in classes:
         return _factor(name, column)
-    if column.inherits("integer64"):
-        integers = np.asarray(column.value, dtype=np.float64).view(np.int64)
-        return pd.arrays.IntegerArray(integers, integers == np.iinfo(np.int64).min)
-    values = _plain(name, column.value)
-    if column.inherits("Date") or column.inherits("POSIXct"):
-        unit: Any = "D" if column.inherits("Date") else "s"
-        return pd.to_datetime(values.astype("float64"), unit=unit)
-    return values
+    if "POSIXlt" in classes:
+        at = {unit: part.values().astype("float64") for unit, part in column.members()[:6]}
+        day = {"year": at["year"] + 1900, "month": at["mon"] + 1, "day": at["mday"]}
+        clock = pd.to_timedelta(3600 * at["hour"] + 60 * at["min"] + at["sec"], unit="s")
+        is_summer = dict(column.members())["isdst"].values().to_numpy("int64", na_value=0) > 0
+        local = pd.to_datetime(pd.DataFrame(day)) + clock
+        return pd.Series(local.dt.tz_localize(zone, ambiguous=is_summer))
+    values = column.values()
+    if "Date" in classes:
+        return pd.to_datetime(values.astype("float64"), unit="D")
+    if "POSIXct" in classes:
+        return pd.to_datetime(values.astype("float64"), unit="s", utc=True).dt.tz_convert(zone)
+    # The rest is what haven keeps of an SPSS or Stata column.
+    if codes := column.listed("na_values"):
+        values = values.mask(values.isin(codes))
+    if ends := column.listed("na_range"):
+        values = values.mask(values.between(*ends).fillna(False))
+    if not (labels := column.attribute("labels")):
+        return values
+    by_code = dict(zip(labels.values().tolist(), labels.listed("names"), strict=False))
+    return with_labels(name, without_markers(values, markers), by_code)
 
 
-def _factor(name: str, column: _Classed) -> pd.Categorical:
-    if "contrasts" in column.attributes:
-        warnings.warn(
-            f"The contrasts that were set on {name!r} in R are not read from the file. "
-            "Give them with the contrasts option.",
-            stacklevel=2,
-        )
+def _factor(name: str, column: _Object) -> "pd.Series[Any]":
     # addNA() makes a level of the missing values, and R then keeps those rows.
-    levels = _plain(name, column.attributes["levels"]).fillna("<NA>")
-    codes = _plain(name, column.value).fillna(0).to_numpy("int64") - 1
-    return pd.Categorical.from_codes(codes, pd.Index(levels), ordered=column.inherits("ordered"))
-
-
-def _plain(name: str, values: Any) -> "pd.Series[Any]":
-    if not hasattr(values, "dtype"):  # a list column
-        return pd.Series(
-            list(values.values() if isinstance(values, dict) else values), dtype=object
-        )
-    data, missing = np.asarray(values), np.ma.getmaskarray(values)
-    if data.dtype.kind in "ib" and missing.any():
-        nullable = "boolean" if data.dtype.kind == "b" else "Int64"
-        return pd.Series(data, dtype=nullable).mask(missing)
-    if data.dtype.kind == "f":
-        # R's NA is a signalling NaN, which makes numpy warn in later arithmetic.
-        return pd.Series(np.where(np.isnan(data), np.nan, data))
-    if data.dtype.kind in "ib":
-        return pd.Series(data, dtype="int64" if data.dtype.kind == "i" else "bool")
-    cells = data.tolist()
-    if any(isinstance(cell, bytes) for cell in cells):
-        raise DataError(f"The text in column {name!r} cannot be decoded. Set the encoding option.")
-    return pd.Series(cells)
+    levels = ["<NA>" if pd.isna(level) else level for level in column.listed("levels")]
+    codes = column.values().fillna(0).to_numpy("int64") - 1
+    is_ordered = "ordered" in column.listed("class")
+    factor = pd.Series(pd.Categorical.from_codes(codes, pd.Index(levels), is_ordered))
+    if not (contrasts := column.attribute("contrasts")):
+        return factor
+    if contrasts.type not in ("INT", "REAL"):
+        return declare(name, factor, contrasts="".join(contrasts.values()))
+    rows = np.reshape(contrasts.values().tolist(), (len(levels), -1), order="F").tolist()
+    names = (contrasts.listed("dimnames") or [[]])[-1] or None
+    return declare(name, factor, contrasts={"data": rows, "index": levels, "columns": names})

@@ -1,15 +1,13 @@
 """Files whose columns have types of their own: Parquet, SPSS and Stata."""
 
-from collections import Counter
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from ..extras import require
-from .columns import frame_of, without_codes
-from .options import Options
+from .declared import frame_of, with_labels, without_markers
+from .options import USUAL_MISSING, Options
 
 
 def read_parquet(path: Path, options: Options) -> pd.DataFrame:
@@ -20,7 +18,7 @@ def read_parquet(path: Path, options: Options) -> pd.DataFrame:
     frame: pd.DataFrame = table.to_pandas(integer_object_nulls=True)
     named = [name for name in frame.index.names if name is not None and name not in frame.columns]
     frame = (frame.reset_index(named) if named else frame).reset_index(drop=True)
-    return frame_of(list(map(str, frame.columns)), [_native(cells) for _, cells in frame.items()])
+    return frame_of([(str(name), _native(cells)) for name, cells in frame.items()])
 
 
 def read_spss(path: Path, options: Options) -> pd.DataFrame:
@@ -35,29 +33,12 @@ def _read_labelled(read: Any, path: Path, options: Options) -> pd.DataFrame:
     frame, description = read(str(path), encoding=options.encoding)
     columns = []
     for name, cells in frame.items():
-        column = without_codes(_native(cells), options.missing)
-        if pd.api.types.infer_dtype(column) == "string":
-            column = column.mask(column == "")  # Neither program has another missing text.
-        columns.append(_with_labels(column, description.variable_value_labels.get(name, {})))
-    return frame_of(list(frame.columns), columns)
-
-
-def _with_labels(column: "pd.Series[Any]", labels: Mapping[Any, str]) -> "pd.Series[Any]":
-    """A factor in the order of its codes, unless only some values have labels."""
-    codes = sorted(column.dropna().unique()) if labels else []
-    if not codes or not all(code in labels for code in codes):
-        return column
-    uses = Counter(labels[code] for code in codes)
-    levels = [
-        labels[code] if uses[labels[code]] == 1 else f"{labels[code]} ({_spelled(code)})"
-        for code in codes
-    ]
-    positions = pd.Index(codes).get_indexer(pd.Index(column))
-    return pd.Series(pd.Categorical.from_codes(positions, pd.Index(levels)))
-
-
-def _spelled(code: object) -> str:
-    return str(code).removesuffix(".0")
+        # Neither program has a missing text other than the empty one.
+        column = without_markers(_native(cells), options.missing - USUAL_MISSING | {""})
+        labels = description.variable_value_labels.get(name, {})
+        is_nominal = description.variable_measure.get(name) == "nominal"
+        columns.append((name, with_labels(name, column, labels, is_nominal)))
+    return frame_of(columns)
 
 
 def _native(column: "pd.Series[Any]") -> "pd.Series[Any]":

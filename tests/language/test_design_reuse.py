@@ -110,13 +110,13 @@ def test_a_design_is_plain_data(data):
     ("right", "expected"),
     [
         ("x + (x | subj) + (1 | item)", []),
-        ("(cond | item)", ["condtrt never varies within a level of item"]),
+        ("(cond | item)", ["cond never varies within a level of item"]),
         ("(1 | class) + (1 | subj:cond)", ["class has only 3 levels"]),
-        ("(1 | subj) + (1 | pupil)", ["write subj/pupil", "only 2 levels"]),
-        ("(1 | school) + (1 | class)", ["write school/class", "only 4", "only 3"]),
+        ("(1 | subj) + (1 | pupil)", ["only 2 levels"]),
+        ("(1 | school) + (1 | class)", ["only 4", "only 3"]),
         ("(1 | school * class)", ["only 4", "only 3"]),
         ("(x | subj) + (z | subj)", ["(Intercept) varies by subj in 2 terms"]),
-        ('(1 | ifelse(subj == 1, "n/a", subj))', ["level 'n/a'"]),
+        ('(1 | ifelse(subj == 1, "NA", item))', ["level 'NA'"]),
     ],
 )
 def test_design_checks(right, expected, data):
@@ -125,6 +125,24 @@ def test_design_checks(right, expected, data):
     found = check_design(design(f"y ~ {right}", data))
     assert len(found) == len(expected)
     assert all(part in sentence for part, sentence in zip(expected, found, strict=True))
+
+
+@pytest.mark.parametrize(
+    ("by_age", "by_cell", "is_advised"), [(0, 0, False), (1, 0, False), (3, 1, False), (0, 1, True)]
+)
+def test_nesting_is_advised_only_where_the_response_shows_it(by_age, by_cell, is_advised):
+    rng = np.random.default_rng(1)
+    state, age = np.divmod(np.repeat(np.arange(150), 4), 5)
+    y = by_age * np.sin(age) + by_cell * rng.normal(size=(30, 5))[state, age] + rng.normal(size=600)
+    table = {"y": y, "age": age + 1, "state": state}
+    found = check_design(design("y ~ (1 | age) + (1 | state)", table))
+    assert ["write state/age" in sentence for sentence in found] == [True] * is_advised
+
+
+def test_single_levels_of_a_factor_are_not_called_constant():
+    table = {"y": np.sin(np.arange(24)), "year": [1, 1, 1, 1, 2, 3, 2, 3] * 3}
+    table["site"] = np.arange(24) // 4
+    assert check_design(design("y ~ ar1(0 + factor(year) | site)", table)) == ()
 
 
 def test_a_large_design_takes_little_more_memory_than_its_matrix():

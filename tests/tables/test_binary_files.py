@@ -173,8 +173,6 @@ write.table(sleep[180:1, ], "reversed.txt", sep = "\t", quote = FALSE, dec = ","
 write.csv(sleep, "sleep.csv")
 write.csv2(sleep, "sleep2.csv")
 write.table(data.frame(s = c('say "hi" now', "a b"), y = 1:2), "quotes.txt")
-contrasts(sleep$Subject) <- contr.sum(18)
-saveRDS(sleep, "contrasts.rds")
 saveRDS(data.frame(x = 1, x = 2, check.names = FALSE), "twice.rds")
 saveRDS(other, "vector.rds")
 """
@@ -227,8 +225,6 @@ def test_one_of_several_data_frames_must_be_chosen(from_r):
 
 
 def test_what_r_files_cannot_give(from_r):
-    with pytest.warns(UserWarning, match="contrasts that were set on 'Subject'"):
-        read_table(from_r / "contrasts.rds")
     with pytest.raises(DataError, match="More than one column is called 'x'"):
         read_table(from_r / "twice.rds")
     with pytest.raises(DataError, match="no data frame"):

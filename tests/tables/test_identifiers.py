@@ -59,6 +59,17 @@ def test_one_late_id_in_a_long_file_is_found(write):
         lmer2stan.design(FORMULA, write(*["1.1", "1.2"] * 40_000, "1.10", repeats=1))
 
 
+@pytest.mark.parametrize(("fitted", "new"), [("1.1", "1.10"), ("1.10", "1.1")])
+def test_an_id_is_not_matched_with_another_files_other_spelling(write, fitted, new):
+    design = lmer2stan.design(FORMULA, write(fitted, "1.11"))
+    assert matched(design, read_table(write(fitted, repeats=1))) == ["1.1"]
+    for options in ({}, {"text": "subj"}):
+        with pytest.raises(DataError, match=r"spelled both.*text='subj'"):
+            design.replay(read_table(write(new), **options))
+    with pytest.raises(DataError, match="text='subj'"):
+        design_of([fitted, "1.11"]).replay(read_table(write(new)))
+
+
 def test_measurements_may_be_spelled_both_ways(write):
     design = lmer2stan.design("y ~ subj", write("2.5", "2.50", "3"))
     assert design.X["subj"].tolist() == [2.5, 2.5, 3] * 2

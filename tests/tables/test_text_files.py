@@ -65,6 +65,11 @@ SAME_TABLE = {
     "write.table with decimal commas": as_r_writes(" ").replace(".", ","),
     "write.table with semicolons": as_r_writes(";").replace(".", ","),
     "BOM": "\ufeff" + CLEAN,
+    "UTF-16": CLEAN.encode("utf-16"),
+    "UTF-16, big end first": ("\ufeff" + CLEAN).encode("utf-16-be"),
+    "tabs and blanks mixed": joined("\trt\t cond   subj", *("\t" + x for x in LINES)).replace(
+        ",", "\t "
+    ),
     "CRLF": CLEAN.replace("\n", "\r\n"),
     "CR": CLEAN.replace("\n", "\r"),
     "no final newline": CLEAN.strip(),
@@ -143,12 +148,6 @@ def test_a_stray_among_decimal_commas_stands_out_as_among_points(read):
     assert values(read("x;g\n1,5;a\n2,5;a\nn/a;b\n")["x"]) == ["1.5", "2.5", "n/a"]
 
 
-@pytest.mark.parametrize("negative", ["(1)", "1-"])
-def test_a_bookkeepers_negatives_do_not_become_labels_unnoticed(read, negative):
-    with pytest.warns(UserWarning, match="leading minus"):
-        assert read(f"y,x\n1,1\n2,{negative}\n")["x"].tolist() == ["1", negative]
-
-
 def test_a_late_decimal_comma(read):
     assert read("x;g\n" + "1;a\n" * 100 + "2,5;b\n")["x"].iloc[-2:].tolist() == [1, 2.5]
 
@@ -169,11 +168,26 @@ def test_long_files_are_checked_to_the_end(read):
 def test_a_line_of_totals_is_refused(read):
     rows = [f"{'ab'[k % 2]},{k},{k - 6.5}" for k in range(1, 13)]
     for totals in ("Summe,78,0", "Total,78,"):
-        with pytest.raises(DataError, match="last row holds totals: in column 'y'"):
+        with pytest.raises(DataError, match=r"Row 13 holds totals.* column 'y'"):
             read(joined("g,y,centred", *rows, totals))
     for observation in ("a,78,1", "a,NA,0"):
         assert len(read(joined("g,y,centred", *rows, observation))) == 13
     assert len(read(joined("g,count", *["a,0"] * 20, "a,1", "b,1", "b,2"))) == 23
+
+
+@pytest.mark.parametrize(
+    ("label", "summary"), [("{} Total", np.sum), ("", np.sum), ("Mean", np.mean)]
+)
+def test_subtotals_are_refused(read, label, summary):
+    def lines(shift):
+        for k, group in enumerate("abc"):
+            y = [3.1 + k, 7.4, 9.2, 20.7]
+            yield from (f"{group},{k},{value}" for value in y)
+            yield f"{label.format(group)},{k},{summary(y) + shift:.2f}"
+
+    with pytest.raises(DataError, match=r"Row 5 holds totals.* column 'y'"):
+        read(joined("g,x,y", *lines(0)))
+    assert len(read(joined("g,x,y", *lines(1)))) == 15
 
 
 def test_equal_names_are_kept(read):
@@ -204,7 +218,9 @@ SETTLED = [
     ("x g h\n1  a\n2 b c\n3 b c\n", "sep", " ", [1, 2, 3]),
     ("a,b\nx,g\n1,u\n2,v\n", "header", 2, [1, 2]),
     ("x,g\né,1\nü,2\n".encode("cp1252"), "encoding", "cp1252", ["é", "ü"]),
-    ("x\tg\né\t1\nü\t2\n".encode("utf-16"), "encoding", "utf-16", ["é", "ü"]),
+    ("id\tyear x\n1\t95\t32\n2\t96\t36\n", "sep", "blanks", [32, 36]),
+    ("n x\tg\n5\t7 300\n5\t8 400\n", "sep", "blanks", [7, 8]),
+    ("\tx\tg\n1\t5\t\n2\t6\t\n", "sep", "blanks", [1, 2]),
     (b"x\0,\0g\0\n\x001\0,\0a\0", "encoding", "utf-16-le", [1]),
 ]
 
@@ -244,6 +260,8 @@ REFUSED = [
     ("x,y,g\n" + MANY + '1,2,"a\n' + MANY + '1,2,"b"\n', "quotation mark on line 102"),
     ("y,g\n12,5,a\n13,5,b\n", "2 column names for rows of 3"),
     ("y g\n1 5 a\n1 6 b\n", "2 column names for rows of 3"),
+    ("y g\n1.5 5 a\n2.5 6 b\n", "2 column names for rows of 3 cells"),
+    ("id y\n17 5 a\n42 6 b\n", "which column has no name"),
     ("x;g\n1,5;a\n2,5;a\n3.5;b\n", "'x' has '3.5' in row 3"),
     ("rt,days\nms,d\n1,2\n3,4\n", "line 1 .* or on line 2"),
 ]

@@ -13,15 +13,22 @@ from lmer2stan.grammar import (
     Number,
     names_in,
     parse_formula,
+    walk,
     without_parentheses,
 )
 
 from .algebra import expand
 from .bars import read_random_terms
 from .ir import Formula, RandomTerm, Variable
-from .vocabulary import check_expression, is_bar
+from .vocabulary import SIGNATURES, check_expression, is_bar
 
 MAX_RANDOM_TERMS = 100
+_RESPONSE_TERMS = {
+    "trials": 'For k | trials(n), write cbind(k, n - k) with family="binomial".',
+    "rate": "For rate(t) in a Poisson model, add offset(log(t)) on the right.",
+    "weights": "weights() counts a row several times, and so does the weights option for counts "
+    "and categories. For a continuous response that option is a precision, so repeat the rows.",
+}
 
 
 def read_formula(text: str, columns: Iterable[str] | None = None) -> Formula:
@@ -47,12 +54,7 @@ def read_formula(text: str, columns: Iterable[str] | None = None) -> Formula:
 
 
 def _read_response(left: Node) -> Variable:
-    if isinstance(left, Chain) and is_bar(left) and isinstance(left.operands[1], Call | Chain):
-        raise FormulaError(
-            "A bar in the response, as in y | trials(n), is brms syntax. Write cbind(successes, "
-            "failures), or use the weights option. A logical 'or' goes inside I().",
-            left.span,
-        )
+    _refuse_response_terms(without_parentheses(left))
     inner = without_parentheses(left)
     if isinstance(inner, Call) and inner.function == "cbind":
         left = inner
@@ -62,6 +64,24 @@ def _read_response(left: Node) -> Variable:
         raise FormulaError("The response must come from a column of the data.", left.span)
     check_expression(left, outermost="cbind")
     return Variable.of(left)
+
+
+def _refuse_response_terms(left: Node) -> None:
+    if not (isinstance(left, Chain) and is_bar(left)):
+        return
+    calls = [node for node in walk(left.operands[1]) if isinstance(node, Call)]
+    names = [call.function.removeprefix("resp_") for call in calls]
+    foreign = [name for name in names if name not in SIGNATURES or name == "trunc"]
+    # Advice on one term would be wrong if it made the user leave another out.
+    if unmatched := [name for name in foreign if name not in _RESPONSE_TERMS]:
+        advice = f"{unmatched[0]}() is not available, and no option gives the same model."
+    elif foreign:
+        advice = " ".join(_RESPONSE_TERMS[name] for name in foreign)
+    elif isinstance(left.operands[1], Call | Chain):
+        advice = "A logical 'or' goes inside I()."
+    else:
+        return
+    raise FormulaError(f"A bar in the response is brms syntax. {advice}", left.span)
 
 
 def _refuse_bare_bar(right: Node) -> None:

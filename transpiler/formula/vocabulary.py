@@ -29,7 +29,7 @@ _OF_ONE_ARGUMENT = (
     *("exp", "expm1", "log1p", "log2", "log10", "plogis", "qlogis", "pnorm", "qnorm"),
     *("sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh"),
     *("asinh", "acosh", "atanh", "is.na", "as.numeric", "as.double", "as.integer"),
-    *("as.character", "as.factor", "as.ordered", "droplevels"),
+    *("as.character", "as.factor", "as.ordered", "as.vector", "droplevels"),
 )
 _SUMMARIES = ("mean", "median", "sd", "var", "min", "max", "sum", "range")
 
@@ -37,7 +37,8 @@ SIGNATURES = {
     **dict.fromkeys(_OF_ONE_ARGUMENT, Signature()),
     **dict.fromkeys(_SUMMARIES, Signature(by_name=("na.rm",))),
     **dict.fromkeys(("c", "pmin", "pmax"), Signature((), variadic=True)),
-    "quantile": Signature(("x", "probs"), ("na.rm",)),
+    "quantile": Signature(optional=("probs", "na.rm")),
+    "as.Date": Signature(optional=("format",)),
     "log": Signature(optional=("base",)),
     "round": Signature(optional=("digits",)),
     "ifelse": Signature(("test", "yes", "no")),
@@ -69,13 +70,19 @@ _GLMMTMB_STRUCTURES = {
     "hetar1": " Write ar1(..., hom = FALSE).",
 }
 _BRMS_FUNCTIONS = {
-    **dict.fromkeys(("me", "mi", "mm", "mmc", "car", "sar", "fcor", "cse"), ""),
-    **dict.fromkeys(("s", "t2", "gp"), " For a smooth effect use ns() or bs()."),
-    **dict.fromkeys(("ar", "ma", "arma"), " lme4 has ar1(0 + factor(time) | group)."),
-    **dict.fromkeys(("cosy", "unstr"), " lme4 has cs() and us() around a random term."),
-    "mo": " For an ordered predictor use ordered().",
-    "gr": " Write the grouping factor alone, and || for no correlations.",
-    "mvbind": " Fit one response at a time.",
+    **dict.fromkeys(("me", "mi", "mm", "mmc", "car", "sar", "fcor", "cse", "ma", "arma"), ""),
+    **dict.fromkeys(("s", "t2", "gp"), " ns() and bs() give curves, but without a penalty."),
+    "ar": " ar1(0 + factor(time) | group) is related, but keeps independent noise too.",
+    **dict.fromkeys(("cosy", "unstr"), " cs() and us() correlate group effects, not residuals."),
+    "mo": " ordered() gives each level an effect, without making them monotonic.",
+    "gr": " Write || for cor = FALSE. Its by, cov and dist have no counterpart.",
+    "mvbind": " Separate fits are the same model only if nothing correlates the responses.",
+}
+_OTHER_NAMES = {
+    "logit": " R calls it qlogis().",
+    "probit": " R calls it qnorm().",
+    "ln": " R calls it log().",
+    **dict.fromkeys(("lag", "lead", "diff"), " Compute it within each group, as a column."),
 }
 
 
@@ -175,6 +182,6 @@ def _check_function(call: Call) -> None:
         reason = f"Functions of the package {call.package} are not available."
     else:
         nearest = suggest(name, STRUCTURES if holds_bar else SIGNATURES)
-        way_out = nearest or " Store the result as a column of the data."
+        way_out = _OTHER_NAMES.get(name, nearest or " Store the result as a column of the data.")
         reason = f"There is no function {name}() in formulas.{way_out}"
     raise FormulaError(reason, call.span)
