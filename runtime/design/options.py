@@ -35,7 +35,7 @@ def evaluate_option(name: str, given: ByRow, evaluator: Evaluator) -> Numbers | 
 def _from_array(name: str, given: ByRow, table: Table) -> Numbers:
     try:
         if isinstance(given, pd.Series):
-            _refuse_other_order(name, given.index, table.index)
+            _refuse_other_index(name, given.index, table.index)
             given = given.to_numpy(dtype=float, na_value=np.nan)
         values = np.array(given, dtype=float)
     except (TypeError, ValueError) as error:
@@ -48,9 +48,9 @@ def _from_array(name: str, given: ByRow, table: Table) -> Numbers:
     return Numbers(values)
 
 
-def _refuse_other_order(name: str, given: pd.Index, rows: pd.Index) -> None:
-    if len(given) == len(rows) and not given.equals(rows) and given.isin(rows).all():
+def _refuse_other_index(name: str, given: pd.Index, rows: pd.Index) -> None:
+    if len(given) == len(rows) and not given.equals(rows):
         raise DataError(
-            f"The Series given as {name} has the data's index in another order. "
+            f"The Series given as {name} has other labels than the data's rows, or another order. "
             "Align it with reindex(), or pass its to_numpy() to go by position."
         )

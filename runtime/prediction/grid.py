@@ -83,7 +83,8 @@ def _chosen_values(design: Design, at: Mapping[str, Any] | None) -> dict[str, "p
             raise OptionError(f"at needs a list of one or more values for {name}, none missing.")
         if name in chosen:
             raise OptionError(f"{name} is named twice in at.")
-        chosen[name] = in_fitted_spelling(Table({name: values}), design.frame).column(name)
+        table = in_fitted_spelling(Table({name: values}), design.frame, design.coding.learned)
+        chosen[name] = table.column(name)
     return chosen
 
 

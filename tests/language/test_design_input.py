@@ -197,6 +197,7 @@ def test_the_first_bad_row_is_named(formula, column, value, options, message, da
         ("y ~ (factor(obs):f | subj)", {}, DataError, "limit is 200"),
         ("y ~ x", {"weights": [1, 2]}, DataError, "96 rows"),
         ("y ~ x", {"weights": pd.Series(1.0, range(95, -1, -1))}, DataError, "another order"),
+        ("y ~ x", {"offset": pd.Series(1.0, range(1, 97))}, DataError, "other labels"),
         ("y ~ f", {"contrasts": {"f": "contr.summ"}}, OptionError, "Did you mean 'contr.sum'"),
         ("y ~ f", {"contrasts": {"cnd": "contr.sum"}}, OptionError, "Did you mean 'cond'"),
         ("y ~ day", {"contrasts": {"day": "contr.sum"}}, OptionError, r"factor\(day\)"),
