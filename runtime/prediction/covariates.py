@@ -38,7 +38,10 @@ def covariates(design: Design) -> dict[str, Covariate]:
         vector = read_column(name, design.frame[name])
         order: Any = vector.codes if isinstance(vector, Factor) else vector.values
         _, firsts, codes = np.unique(order, return_index=True, return_inverse=True)
-        is_factor = isinstance(vector, Factor) or len(firsts) <= most_levels.get(name, 2)
+        # Times that as.numeric() or as.Date() converts are numbers to the model.
+        is_factor = (isinstance(vector, Factor) and not vector.objection) or len(
+            firsts
+        ) <= most_levels.get(name, 2)
         found[name] = Covariate(design.frame[name], firsts, codes, is_factor)
     return found
 

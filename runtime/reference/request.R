@@ -35,7 +35,7 @@ FUNCTIONS <- c(
     "log1p", "log2", "log10", "sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh",
     "asinh", "acosh", "atanh", "is.na", "as.numeric", "as.double", "as.integer", "as.character",
     "as.factor", "as.ordered", "mean", "min", "max", "sum", "range", "c", "pmin", "pmax", "ifelse",
-    "scale", "factor", "ordered", "interaction", "cut"
+    "scale", "factor", "ordered", "interaction", "cut", "as.vector", "as.Date"
   )),
   mget(envir = asNamespace("stats"), c(
     "plogis", "qlogis", "pnorm", "qnorm", "median", "sd", "var", "quantile", "poly"

@@ -32,11 +32,11 @@ from lmer2stan.transpiler import Family
 
 from ..arrays import Floats
 from ..design import Design
-from ..design.coding import FactorCoding
+from ..design.coding import FactorCoding, Levels
 from ..design.evaluator import Evaluator
 from ..design.response import response_variables
 from ..design.table import Table
-from ..design.values import Factor, Matrix, Numbers, Value
+from ..design.values import Factor, Matrix, Numbers, Value, uncoded
 from .running import NOTHING_TO_COMPARE, Logicals
 
 Tree = Any
@@ -172,7 +172,26 @@ class Request:
         if self._lacks_rows and any(_depends_on_all_rows(call, learned) for call in calls):
             self.precomputed.append(deparse(node))
             return self._send(self._fitted.by_row(node))
+        if self._needs_declarations(node):
+            value = Evaluator(self._table, self._design.coding.columns, learned).by_row(node)
+            return self._send(
+                uncoded(value) if isinstance(node, Name) and isinstance(value, Factor) else value
+            )
         return self._expression(node)
+
+    def _needs_declarations(self, node: Node) -> bool:
+        """R is sent neither a file's codes nor times, so what uses them is computed here."""
+        design, learned = self._design, self._design.coding.learned
+        calls = [part for part in walk(node) if isinstance(part, Call)]
+        if any(call.function == "cbind" for call in calls):
+            return False
+        if any(c.function == "as.Date" or f"unit of {deparse(c)}" in learned for c in calls):
+            return True
+        is_response = node == design.formula.response.expression
+        is_factor = design.trials is not None if is_response else deparse(node) in self._aliases
+        levels = (learned.get(deparse(part)) for part in walk(node) if isinstance(part, Name))
+        is_coded = any(isinstance(own, Levels) and own.codes for own in levels)
+        return is_coded and not (isinstance(node, Name) and is_factor)
 
     def _expression(self, node: Node) -> Tree:
         match node:

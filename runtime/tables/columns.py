@@ -154,8 +154,6 @@ def _without_empty_rows(frame: pd.DataFrame) -> pd.DataFrame:
 
 def _narrowed(column: "pd.Series[Any]") -> "pd.Series[Any]":
     """The type that the column would have had without the empty rows."""
-    if column.hasnans:
-        return column
-    if column.dtype.kind == "f" and (column.abs() < EXACT_INTEGERS).all():
-        return column.astype("int64") if (column % 1 == 0).all() else column
-    return column.astype(bool) if column.dtype.kind == "b" else column
+    if column.dtype.kind == "f" and ((column % 1 == 0) & (column.abs() < EXACT_INTEGERS)).all():
+        return column.astype("int64")
+    return column.astype(bool) if column.dtype.kind == "b" and not column.hasnans else column

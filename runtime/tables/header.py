@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from lmer2stan.grammar import DataError
 
-from .numbers import looks_numeric
+from .numbers import looks_numeric, mostly_numeric
 from .options import Options
 
 SAMPLE_ROWS = 60
@@ -53,7 +53,7 @@ def _header_position(rows: Sequence[Row], missing: frozenset[str]) -> int:
     values = [
         [cell for cell in column if cell not in missing] for column in zip(*body, strict=True)
     ]
-    numeric = [k for k, cells in enumerate(values) if _mostly(list(map(looks_numeric, cells)))]
+    numeric = [k for k, cells in enumerate(values) if mostly_numeric(cells)]
     used = sum(map(bool, values))
 
     def numbers_in(row: Row) -> list[bool]:
@@ -83,10 +83,6 @@ def _header_position(rows: Sequence[Row], missing: frozenset[str]) -> int:
         f"The column names could be on {rows[earlier[-1]]} or on {rows[last]}. "
         "Set the header option to the right line, and delete any line of units under it."
     )
-
-
-def _mostly(flags: list[bool]) -> bool:
-    return 2 * sum(flags) > len(flags)
 
 
 def _shares_labels(row: Row, data: Sequence[Row]) -> bool:

@@ -24,6 +24,7 @@ class _Object:
     def __init__(self, node: Any, encoding: str) -> None:
         self.node, self.encoding = node.referenced_object or node, encoding
         self.type: str = self.node.info.type.name
+        self._convert_char = require("rdata.conversion", "rdata").convert_char
         self.attributes = dict(self._pairs(self.node.attributes))
 
     def _pairs(self, link: Any) -> Iterator[tuple[str, Any]]:
@@ -32,8 +33,7 @@ class _Object:
             link = link.value[1]
 
     def _text(self, node: Any) -> Any:
-        conversion = require("rdata.conversion", "rdata")
-        text = conversion.convert_char(node, default_encoding=self.encoding)
+        text = self._convert_char(node, default_encoding=self.encoding)
         if isinstance(text, bytes):
             raise DataError(f"The text {text!r} cannot be decoded. Set the encoding option.")
         return text
@@ -70,7 +70,10 @@ class _Object:
 
 def read_r(path: Path, options: Options) -> pd.DataFrame:
     extension = ".rds" if path.suffix.lower() == ".rds" else ".rda"
-    parsed = require("rdata", "rdata").parser.parse_file(path, extension=extension)
+    try:
+        parsed = require("rdata", "rdata").parser.parse_file(path, extension=extension)
+    except ValueError as error:  # rdata does not know every kind of object.
+        raise ValueError(f"{error}. In R, save the plain data frame with saveRDS().") from error
     whole = _Object(parsed.object, options.encoding or parsed.extra.encoding or "utf-8")
     objects = [(path.stem, whole)] if "data.frame" in whole.listed("class") else whole.members()
     frames = {name: value for name, value in objects if "data.frame" in value.listed("class")}

@@ -10,13 +10,14 @@ from lmer2stan.grammar import DataError
 _WORD = re.compile(r"(?i)\b((sub-?)?totals?|sum|\w*summe|\w*ergebnis|gesamt|mean|average)\b")
 _FEWEST_SUMMANDS = 10
 _MOST_SUSPECTS = 20
+_LABEL_COLUMNS = 50  # A total is labelled near the left edge.
 
 
 @np.errstate(all="ignore")
 def refuse_totals(frame: pd.DataFrame) -> None:
     """Suspects are the last row, a column's gaps, and rows called Total or the like."""
     suspects = [(np.arange(len(frame))[-1:], False)]
-    for _, column in frame.items():
+    for _, column in frame.iloc[:, :_LABEL_COLUMNS].items():
         suspects.append((np.flatnonzero(column.isna())[:_MOST_SUSPECTS], False))
         if column.dtype.kind == "O":
             words = [label for label in column.unique().tolist() if _WORD.search(str(label))]

@@ -1,7 +1,7 @@
 """Excel and OpenDocument workbooks. Their cells are typed by the same rules as a text file's."""
 
 from collections.abc import Sequence
-from datetime import date
+from datetime import date, time
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -47,10 +47,12 @@ def _spelled(cell: object, mark: str) -> str:
     return str(cell).strip()
 
 
-def _column(cells: Sequence[object], options: Options) -> "Cells | pd.Series[Any]":
+def _column(cells: Sequence[Any], options: Options) -> "Cells | pd.Series[Any]":
     text = pd.Series([_spelled(cell, options.decimal or ".") for cell in cells])
     missing = text.isin(options.missing)
-    present = (cell for cell, absent in zip(cells, missing, strict=True) if not absent)
-    if not missing.all() and all(isinstance(cell, date) for cell in present):
+    present = pd.Series(cells, dtype=object)[~missing]
+    if len(present) and all(isinstance(cell, time) for cell in present):
+        return present.reindex(text.index)
+    if len(present) and all(isinstance(cell, date) for cell in present):
         return pd.to_datetime(text.mask(missing), format="ISO8601")
     return Cells.of(text, options.missing)

@@ -12,6 +12,7 @@ import lmer2stan
 from lmer2stan.runtime.reference.live import match_design
 from lmer2stan.runtime.reference.request import Request
 from lmer2stan.runtime.reference.running import write_value
+from lmer2stan.runtime.tables.declared import with_labels
 from lmer2stan.transpiler import SIGNATURES
 from tools import ROOT
 
@@ -33,6 +34,9 @@ MODELS = [
     ("cbind(succ, fail) ~ x_na + (1 | subj)", {"family": "binomial", "weights": ARRAY.round()}),
     ("prop ~ x", {"family": "binomial", "weights": "trials", "offset": "log(w)"}),
     ("y ~ as.numeric(factor(dose * 1e5)) + factor(dose * 1e5) + date + (1 | long_id)", {}),
+    ("y ~ as.numeric(when) + as.vector(scale(x)) + (1 | as.Date(when))", {}),
+    ("coded ~ x + (1 | subj)", {}),
+    ("y ~ I(coded^2):x + coded", {}),
     ("y ~ grade + I(grade > 'lo'):x + accented + (1 | date)", {}),
     ("y ~ I(T * pi * x) + ifelse(z > 0, w, NA) + splines::ns(z, 2) + bs(x) + dummy(f)", {}),
     (f"y ~ `{HOSTILE}` + I(label == '{HOSTILE}') + v1 + (1 | weights)", {}),
@@ -46,7 +50,11 @@ MODELS = [
 @pytest.fixture(scope="module")
 def data():
     table = pd.read_csv(CORPUS / "data.csv", keep_default_na=False, na_values=["NA"])
+    coded = with_labels("coded", table["dose"], {}, is_nominal=True)
+    table.attrs = coded.attrs
     return table.assign(
+        coded=coded,
+        when=pd.Timestamp("2020-01-01") + pd.to_timedelta(7 * table.index, unit="h"),
         grade=pd.Categorical(table["f"], ["lo", "mid", "hi"], ordered=True),
         date=pd.Timestamp("2020-01-01") + pd.to_timedelta(table["subj"], unit="D"),
         long_id=2**60 + table["subj"],

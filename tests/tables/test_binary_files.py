@@ -58,6 +58,14 @@ def test_a_sheet_with_a_title_a_margin_and_an_empty_row(tmp_path):
     assert_frame_equal(read_table(path, header=3), table)
 
 
+def test_times_of_day_stay_times(tmp_path):
+    rows = [["y", "at"], [1, datetime.time(8, 30)], [2, None]]
+    assert contents(read_table(workbook(tmp_path / "data.xlsx", data=rows)))["at"] == [
+        rows[1][1],
+        None,
+    ]
+
+
 def test_decimal_commas_typed_as_text_leave_real_numbers_alone(tmp_path):
     path = workbook(tmp_path / "data.xlsx", data=[["x"], [1.234], ["2,5"]])
     assert contents(read_table(path, decimal=",")) == {"x": [1.234, 2.5]}
