@@ -169,7 +169,9 @@ def match_design(design: Design, theirs: dict[str, Any]) -> tuple[list[list[int]
     places = [_claim(block, unclaimed) for block in design.random]
     lost = [block for block, place in zip(design.random, places, strict=True) if not place]
     differences += [f"the term {block.term.label}" for block in lost]
-    return places, differences + ["the number of random terms"] * bool(unclaimed and not lost)
+    if unclaimed and not lost:
+        differences.append("the number of random terms")
+    return places, differences
 
 
 def _claim(block: RandomBlock, unclaimed: dict[int, Any]) -> list[int]:

@@ -12,8 +12,8 @@ from ..sweep import Reduction, block_factor, eliminate
 from ..sweep.merged_levels import MergedLevels
 from .posterior import Posterior
 
-_MOST_KEPT = 50_000_000  # numbers
-_STREAM = 1_000_003  # keeps these random numbers apart from the sampler's seeds
+_MOST_KEPT = 50_000_000  # Beyond this many numbers, effects are drawn again when they are needed.
+_STREAM = 1_000_003  # It keeps these random numbers apart from the sampler's seeds.
 # Effects too many to keep are drawn for a tile of levels and a run of draws at a time. Each such
 # piece has its own random stream, so it comes out the same whenever and however it is asked for.
 _TILE_LEVELS = 1024

@@ -7,13 +7,15 @@ import numpy as np
 from ..arrays import Floats
 
 _BATCHES = 64
-_FEWEST_SHARED = 100  # draws in the overlap; with fewer, a bridge's error cannot be estimated
+_FEWEST_SHARED = 100  # With fewer draws in the overlap, a bridge's error cannot be estimated.
 
 
 @dataclass(frozen=True)
 class Estimate:
+    """A positive number as its log, with the Monte Carlo variance of that log."""
+
     log: float
-    variance: float  # of the log
+    variance: float
 
     def __mul__(self, other: "Estimate") -> "Estimate":
         return Estimate(self.log + other.log, self.variance + other.variance)
@@ -56,10 +58,10 @@ def average(logs: Floats) -> Estimate:
 class Bridge:
     """The optimal bridge of Meng and Wong (1996) between two unnormalised densities."""
 
-    log_ratio: float  # of the first's integral to the second's
-    # Each draw's influence on that ratio: the first density's draws, then the second's.
+    log_ratio: float  # It compares the first density's integral with the second's.
+    # These are the influences on that ratio of the first density's draws, then of the second's.
     influences: tuple[Floats, Floats]
-    overlap: float  # 1 for equal distributions, 0 for disjoint ones
+    overlap: float  # It is 1 for equal distributions and 0 for disjoint ones.
 
     @classmethod
     def of(cls, at_first: Floats, at_second: Floats) -> "Bridge":

@@ -27,13 +27,17 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class _Conditional:
-    """The coefficients, in the sweep's coordinates, given some draws of the variances."""
+    """What the data say of the orthogonalised coefficients c, given some draws of the variances.
+
+    With r = (-c, 1), the log likelihood is log_scale - r' cross r / 2. Under a normal stand-in for
+    the prior, factor' c - location is standard normal. The last axis runs over the draws.
+    """
 
     draws: slice
-    cross: Floats  # (columns, columns, draws): the likelihood's quadratic form in (-coef, 1)
-    log_scale: Floats  # the likelihood's other factor
-    factor: Floats  # of the precision, with a normal stand-in for any prior that is not normal
-    location: Floats  # factor' mean
+    cross: Floats
+    log_scale: Floats
+    factor: Floats
+    location: Floats
 
 
 def _conditionals(job: Job, sigma: Floats, factors: Factors) -> Iterator[_Conditional]:

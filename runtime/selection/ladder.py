@@ -21,10 +21,10 @@ from .refitting import Samples
 if TYPE_CHECKING:
     from ..results import Fit
 
-_GOOD_OVERLAP = 0.4  # below it, a rung in between does more than longer chains
-_SHORTEST_STEP = 0.25  # posterior sds
+_GOOD_OVERLAP = 0.4  # Below it, a rung in between does more than longer chains.
+_SHORTEST_STEP_IN_SDS = 0.25
 
-Rung = float | None  # the value at which the coefficient is held; None is the full model
+Rung = float | None  # A rung holds the coefficient at this value. None is the full model.
 
 
 class Ladder:
@@ -89,7 +89,7 @@ class Ladder:
             (bridge.overlap, k)
             for k, bridge in enumerate(self.bridges)
             if bridge.overlap < _GOOD_OVERLAP
-            and abs(values[k] - values[k + 1]) > 2 * _SHORTEST_STEP * self.sd
+            and abs(values[k] - values[k + 1]) > 2 * _SHORTEST_STEP_IN_SDS * self.sd
         ]
         if weak:
             _, k = min(weak)

@@ -14,6 +14,7 @@ from lmer2stan.transpiler import Nest
 
 from ..arrays import Floats, Indices, chunk_length, chunks, lies_within
 from ..design import Design
+from ..prediction.predicting import by_label
 from ..prediction.predictor import coded_rows, predictor_by_rows
 from ..problem import Problem
 from ..threads import map_in_threads, one_blas_thread
@@ -188,12 +189,7 @@ def _at_fitted_rows(design: Design, by: Any) -> Any:
     wanted, n_given = design.row_labels, design.selection.n_given
     is_whole = np.shape(by) == (n_given,)
     if isinstance(by, pd.Series) and not (is_whole and by.index[design.rows].equals(wanted)):
-        if by.index.is_unique and wanted.is_unique and wanted.isin(by.index).all():
-            return by.reindex(wanted)
-        raise OptionError(
-            "A Series given as by is matched to the data by its index, and this one's does not "
-            "name each fitted row once. Take it from the table that was fitted."
-        )
+        return by_label("by", by, wanted)
     if not is_whole:
         raise OptionError(
             f"by names a grouping factor, or holds a label for each of the data's {n_given} rows."

@@ -17,15 +17,16 @@ if TYPE_CHECKING:
 
 CHAINS, DRAWS = 4, 1000
 _LONGEST_CHAIN = 8000
-_MOST_NUMBERS = 50_000_000  # in one fit's group effects
-_HELD_WITHIN = 1e-3  # posterior sds; the bias is of the order of its square
+_MOST_EFFECT_DRAWS = 50_000_000
+# A prior this many posterior sds wide holds a coefficient fixed. The bias is about its square.
+_HELD_WITHIN = 1e-3
 
 
 @dataclass(eq=False)
 class Refitter:
     settings: Settings
     rng: np.random.Generator
-    n_draws: int = 0  # so far
+    n_draws: int = 0
     _held: dict[float, "Samples"] = field(default_factory=dict)
 
     def fit(self, job: Job, draws: int) -> "Fit":
@@ -33,7 +34,7 @@ class Refitter:
 
         if job.plan.form != "integrated":
             size = job.problem.n_effects
-            draws = min(draws, max(DRAWS, _MOST_NUMBERS // (CHAINS * size + 1)))
+            draws = min(draws, max(DRAWS, _MOST_EFFECT_DRAWS // (CHAINS * size + 1)))
         # The user's tuning was for another model, so only the means of running are kept.
         settings = Settings.of(
             CHAINS,

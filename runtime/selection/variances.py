@@ -8,7 +8,7 @@ from ..arrays import Floats
 from ..problem import Problem
 from .densities import log_prior
 
-Factors = dict[str, Floats]  # Lambda on the sweep's columns, as (draws, width, width) by term stem
+Factors = dict[str, Floats]  # Each term's stem gives its Lambda, as (draws, width, width).
 
 
 def unconstrain(problem: Problem, sigma: Floats, factors: Factors) -> Floats:

@@ -1,4 +1,10 @@
-"""The elimination in numpy: it packs the programs' sums, runs the pilot and draws group effects."""
+"""The elimination in numpy: it packs the programs' sums, runs the pilot and draws group effects.
+
+A block is the random terms of one grouping factor, and a nest is a list of blocks, finest first,
+whose levels each lie within one level of the next, their parent. The sweep integrates the effects
+out block by block. What is left at the end, the root, concerns only the fixed columns and y.
+Lambda is a triangular factor of the covariance of one level's effects.
+"""
 
 from .elimination import Elimination, block_factor, eliminate, eliminate_draws, eliminate_sums
 from .reduction import Layout, Reduction, reduce_rows, whole_cross_product

@@ -18,9 +18,11 @@ from .stacks import cholesky, multiply, solve, transpose
 
 @dataclass(frozen=True)
 class Step:
+    """Within a level, A is Z'Z for the block's own columns, and C their products with the rest."""
+
     Lambda: Floats
-    M: Floats  # the Cholesky factor of I + Lambda' A Lambda
-    G: Floats  # M \ Lambda' C
+    M: Floats  # This is the Cholesky factor of I + Lambda' A Lambda.
+    G: Floats  # This solves M G = Lambda' C.
 
 
 @dataclass(frozen=True)

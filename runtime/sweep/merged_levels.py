@@ -10,7 +10,7 @@ from ..packing.repeats import find_patterns, group_equal
 from .elimination import Elimination
 from .reduction import Reduction
 
-_FEWEST_SAVED = 16  # levels; fewer do not repay a QR
+_FEWEST_SAVED = 16  # Saving fewer levels does not repay a QR.
 
 
 @dataclass(frozen=True)
@@ -21,10 +21,10 @@ class MergedLevels:
     those Ds as the rows of a matrix QT, the few rows of T can stand in for all of them.
     """
 
-    reduction: Reduction  # without its layout's rows
-    counts: Floats  # how many levels each of its finest stands for
-    _kept: Indices  # the levels that remain, first
-    _sets: list[tuple[Indices, Floats]]  # the others, with their Q
+    reduction: Reduction  # Its layout's rows no longer apply.
+    counts: Floats  # Each of its finest levels stands for this many.
+    _kept: Indices  # These levels are not merged, and come first.
+    _sets: list[tuple[Indices, Floats]]  # The others come in sets, each with its Q.
 
     @classmethod
     def of(cls, whole: Reduction) -> "MergedLevels":

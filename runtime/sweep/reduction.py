@@ -11,7 +11,7 @@ from lmer2stan.transpiler import Nest
 from ..arrays import Floats, Indices, chunk_length, chunks
 from ..problem import Problem
 
-_NOTHING_NEW = 1e-12  # of a column's length within a level
+_NOTHING_NEW = 1e-12  # A smaller share of a column's length within a level is rounding.
 
 
 @dataclass(frozen=True)
@@ -19,9 +19,9 @@ class Layout:
     """How a nest's rows and levels lie within each other."""
 
     nest: Nest
-    rows: Indices  # sorted by the finest level
-    starts: Indices  # of each finest level in `rows`, and the end
-    parents: tuple[Indices, ...]  # of each block but the last
+    rows: Indices  # They are sorted by their finest level.
+    starts: Indices  # Each finest level begins here in `rows`, and the last entry is the end.
+    parents: tuple[Indices, ...]  # Each block but the last has them.
 
     @classmethod
     def of(cls, problem: Problem, nest: Nest) -> "Layout":

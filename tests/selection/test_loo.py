@@ -303,7 +303,7 @@ def test_a_series_is_matched_by_its_index():
     for labels in (table["subj"], longer, table["subj"][table["x"].notna()]):
         assert found.loo(labels).elpd == pytest.approx(found.loo("subj").elpd)
     for labels in (table["subj"].head(100), table["subj"].set_axis(table["item"])):
-        with pytest.raises(lmer2stan.OptionError, match="by its index"):
+        with pytest.raises(lmer2stan.DataError, match="index of the Series"):
             found.loo(labels)
 
 
@@ -311,7 +311,7 @@ def test_a_repeated_index_matches_only_in_its_own_order():
     table = simulated().set_index("item", drop=False)
     found = fit("y ~ (1 | subj)", table, draws=50)
     assert found.loo(table["subj"]).elpd == pytest.approx(found.loo("subj").elpd)
-    with pytest.raises(lmer2stan.OptionError, match="by its index"):
+    with pytest.raises(lmer2stan.DataError, match="index of the Series"):
         found.loo(simulated()["subj"])
 
 
