@@ -147,7 +147,7 @@ def test_options_reach_the_library(run):
         **{"chains": 1, "draws": 60, "warmup": 150, "adapt_delta": 0.9, "max_treedepth": 8},
         seed=4,
     )
-    assert_frame_equal(as_table(output), fit.summary().reset_index())
+    assert_frame_equal(as_table(output), pd.DataFrame(fit.summary().reset_index()))
 
 
 @pytest.mark.slow
@@ -247,10 +247,10 @@ def test_subsets_in_each_format(run):
     stored = {path: path.stat().st_mtime_ns for path in Path("kept").glob("*.json")}
 
     output, said = run(f"{BY_SITE} -o kept --format csv")
-    assert_frame_equal(as_table(output).drop(columns="error"), table, rtol=1e-12)
+    assert_frame_equal(as_table(output).drop(columns="error"), pd.DataFrame(table), rtol=1e-12)
     assert "--seed 2" in said
     content = json.loads(run(f"{BY_SITE} -o kept --format json --details")[0])
-    assert_frame_equal(pd.DataFrame(content["summary"])[table.columns], table)
+    assert_frame_equal(pd.DataFrame(content["summary"])[table.columns], pd.DataFrame(table))
     assert content["summary"][0]["rows"] == 48
     lines = run(f"{BY_SITE} -o kept")[0].splitlines()
     assert lines[4].split()[:3] == ["Cz", "x", f"{table['mean'][1]:.5g}"]

@@ -205,7 +205,7 @@ def test_the_error_is_the_spread_over_seeds(formula, effect):
 def test_the_variances_prior_is_the_one_that_stan_samples():
     """Stein's identity: under a density p, the mean of (x - c) d log p / dx is -1."""
     formula = (
-        "y ~ x + (x + a | subj) + cs(0 + f | item) + ar1(0 + f | school) + (a | class)"
+        "y ~ x + (x + a | subj) + cs(0 + f | item) + ar1(0 + factor(time) | school) + (a | class)"
         "+ diag(0 + f | pupil, hom = TRUE)"
     )
     priors = {"cor|class": "normal(0.3, 0.4)", "sd|class": "gamma(3, 1)", "sigma": "normal(0, 2)"}
