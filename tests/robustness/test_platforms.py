@@ -2,6 +2,7 @@
 
 import errno
 import os
+import re
 import subprocess
 import sys
 import threading
@@ -20,6 +21,11 @@ FORMULA = "Reaction ~ Days + (1 | Subject)"
 DATA = ROOT / "examples" / "sleepstudy.csv"
 COMMAND = [sys.executable, "-m", "lmer2stan"]
 only_posix = pytest.mark.skipif(os.name != "posix", reason="Windows has no such file or limit")
+
+
+def requirements():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+    return [Requirement(line) for line in project["dependencies"]]
 
 
 def run(*words, **options):
@@ -143,7 +149,18 @@ def test_accelerate_is_switched_in_each_thread_and_back(monkeypatch):
     ],
 )
 def test_stanli_is_required_only_where_it_has_a_wheel(system, machine, has_wheel):
-    project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
-    (stanli,) = (r for r in map(Requirement, project["dependencies"]) if r.name == "stanli")
+    (stanli,) = (r for r in requirements() if r.name == "stanli")
     platform = {"sys_platform": system, "platform_machine": machine}
     assert stanli.marker.evaluate(platform) == has_wheel
+
+
+def test_the_manual_lists_all_else_that_an_install_without_stanli_needs():
+    others = " ".join(r.name for r in requirements() if r.name != "stanli")
+    assert f"pip install {others}\n" in (ROOT / "docs" / "fitting.md").read_text(encoding="utf-8")
+
+
+def test_the_readmes_commands_use_only_what_bash_powershell_and_cmd_share():
+    blocks = re.findall(r"(?s)```sh\n(.*?)```", (ROOT / "README.md").read_text(encoding="utf-8"))
+    assert blocks
+    for block in blocks:
+        assert re.fullmatch(r'([\w\s./-]|"[^"$`%!\\]*")*', block), block

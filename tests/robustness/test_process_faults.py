@@ -39,8 +39,24 @@ def raced_cache(cmdstan, tmp_path_factory):
     cache, temporary = base / "my cache", base / "my temporary files"
     temporary.mkdir()
     environment = os.environ | {"LMER2STAN_CACHE": str(cache), "TMPDIR": str(temporary)}
-    command = [*COMMAND, "--engine", "cmdstan", "--seed", "1", "--format", "csv"]
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    # The program's comments name a column that this locale's encoding cannot hold.
+    environment |= {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    data = base / "data.csv"
+    pd.read_csv(DATA).rename(columns={"Days": "Days_č"}).to_csv(data, index=False)
+    model = ["fit", FORMULA.replace("Days", ". - Subject"), data]
+    command = [
+        sys.executable,
+        "-m",
+        "lmer2stan",
+        *model,
+        "--engine",
+        "cmdstan",
+        "--seed",
+        "1",
+        "--format",
+        "csv",
+    ]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "encoding": "utf-8"}
     racers = [subprocess.Popen(command, env=environment, **pipes) for _ in range(3)]
     return cache, temporary, [racer.communicate() for racer in racers]
 
@@ -101,7 +117,7 @@ def test_processes_share_a_cache_in_folders_with_spaces(raced_cache):
     assert len(tables) == 1, printed
     assert "Days" in tables.copy().pop(), printed
     summary = pd.read_csv(io.StringIO(tables.pop()), index_col=0)
-    assert summary.loc["Days", "mean"] == pytest.approx(10.467, abs=0.1)  # lme4's estimate
+    assert summary.loc["Days_č", "mean"] == pytest.approx(10.467, abs=0.1)  # lme4's estimate
     assert len([path for path in cache.iterdir() if path.suffix != ".lock"]) == 1
     assert not list(temporary.iterdir())
 
@@ -136,10 +152,10 @@ def is_compiler(process):
     return False
 
 
-@pytest.mark.parametrize("end", [signal.SIGTERM, signal.SIGKILL], ids=["TERM", "KILL"])
+@pytest.mark.parametrize("end", ["SIGTERM", "SIGKILL"])
 def test_chains_do_not_outlive_a_killed_command(engine, temporary, end):
     with at_work([*COMMAND, *ENDLESS, "--engine", engine]) as (command, _, family):
-        command.send_signal(end)
+        command.send_signal(signal.Signals[end])
         wait_for(lambda: not any(map(is_running, family)), seconds=10)
     assert not list(temporary.iterdir())
 
