@@ -47,8 +47,10 @@ def check_writable(*paths: str | os.PathLike[str] | None, data: object = None) -
 
 
 def expand_home(path: str | os.PathLike[str]) -> Path:
-    # Path's own method raises RuntimeError on a name such as ~old.csv.
-    return Path(os.path.expanduser(path))  # noqa: PTH111
+    # A lone name such as ~old.csv is a file, which Windows would take for a user's home.
+    is_lone_name = len(Path(path).parts) == 1 and Path(path) != Path("~")
+    # Path's own method would raise RuntimeError if there is no such user.
+    return Path(path if is_lone_name else os.path.expanduser(path))  # noqa: PTH111
 
 
 def full_path(path: str | os.PathLike[str]) -> Path:

@@ -180,7 +180,6 @@ def test_the_fit_is_saved_and_reported(run):
         (f"explain '{FORMULA}' --contrast Days=contr.sum", "--contrast applies only with DATA"),
         (f"equation {MODEL} --form direct", "does not change the equation"),
         (f"equation {MODEL} --prior 'Days=normal(0,1)'", "only with --priors"),
-        (f"{MODEL} -o {'n' * 300}", "Cannot write"),
         (f"fit sleep.csv '{FORMULA}'", "A formula needs a ~"),
         (f"equation {MODEL} --form fast", "fast"),
         (f"{MODEL} --header yes", "the names' line"),

@@ -9,12 +9,15 @@ import threading
 import tomllib
 from pathlib import Path
 
+import psutil
 import pytest
 from packaging.requirements import Requirement
 
 import lmer2stan
+from batch.processes import wait_for
 from lmer2stan.cli import main
 from lmer2stan.runtime import find_rscript, threads
+from lmer2stan.runtime.engines import client, worker
 from tools import ROOT
 
 FORMULA = "Reaction ~ Days + (1 | Subject)"
@@ -80,6 +83,39 @@ def test_a_file_that_stdout_is_appended_to_is_not_replaced(name, tmp_path):
         done = run(FORMULA, "-o", tmp_path / name, stdout=appended)
     assert (done.returncode, log.read_text()) == (2, "yesterday's")
     assert "open stream" in done.stderr
+
+
+@only_posix
+def test_a_name_that_is_too_long_is_refused(tmp_path):
+    with pytest.raises(lmer2stan.OptionError, match="name too long"):
+        lmer2stan.transpile(FORMULA).write(tmp_path / ("n" * 300))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux shows a process's streams")
+def test_the_worker_lends_its_children_no_pipe():
+    """On Windows a child would hang on the pipe that the worker is reading."""
+    lmer2stan.fit(FORMULA, DATA, draws=10, seed=1)
+    streams = Path(f"/proc/{client._idle[-1].process.pid}/fd")
+    assert (streams / "0").readlink() == Path(os.devnull)
+    assert not any((streams / number).is_fifo() for number in "12")
+
+
+PARENT = """
+import runpy, subprocess, sys
+runpy.run_path(sys.argv[1])["_tie_children_to_us"]()
+print(subprocess.Popen([sys.executable, "-c", "import time; time.sleep(600)"]).pid, flush=True)
+input()
+"""
+
+
+@pytest.mark.skipif(os.name != "nt", reason="elsewhere the worker's process group does this")
+def test_the_workers_children_end_with_it_on_windows():
+    command = [sys.executable, "-P", "-c", PARENT, worker.__file__]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as parent:
+        child = psutil.Process(int(parent.stdout.readline()))
+        assert child.is_running()
+        parent.kill()
+    wait_for(lambda: not child.is_running(), seconds=30)
 
 
 def test_the_data_are_safe_under_another_name(tmp_path, capsys):

@@ -250,8 +250,8 @@ def test_rhat_and_ess_are_arviz():
     draws = run.draws().transpose(2, 0, 1)
     ours = convergence_table(draws)
     assert ours["rhat"] == pytest.approx([float(arviz.rhat(x)) for x in draws], rel=1e-6)
-    for kind in ("bulk", "tail"):
-        expected = [float(arviz.ess(x, method=kind)) for x in draws]
+    for kind, options in {"bulk": {}, "tail": {"prob": (0.05, 0.95)}}.items():
+        expected = [float(arviz.ess(x, method=kind, **options)) for x in draws]
         assert ours[f"ess_{kind}"] == pytest.approx(expected, rel=0.01)
 
 
