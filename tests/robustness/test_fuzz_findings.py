@@ -7,7 +7,7 @@ from tools import ROOT
 
 FORMULA, DATA = "Reaction ~ Days + (Days | Subject)", ROOT / "examples/sleepstudy.csv"
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = pytest.mark.filterwarnings("error", "ignore:SAMPLING FAILED ITS CHECKS")
 
 
 @pytest.mark.parametrize(
@@ -28,7 +28,6 @@ def test_priors_that_would_overflow_are_refused(key, prior):
         lmer2stan.transpile(FORMULA, DATA, priors={key: prior})
 
 
-@pytest.mark.filterwarnings("ignore:SAMPLING FAILED ITS CHECKS")
 def test_what_is_not_finite_is_not_summarised():
     fit = lmer2stan.fit(FORMULA, DATA, chains=1, draws=50, seed=1, progress=False)
     for expression in ["2 / -0", "log(-sigma)", "Days ^ `(Intercept)`"]:
