@@ -90,7 +90,7 @@ def test_the_option_overrides_contrasts_that_no_longer_serve(from_r):
     assert list(design("y ~ plain", table, contrasts={"plain": "contr.treatment"}).X)[1] == "plainc"
 
 
-@pytest.fixture(params=["sav", "dta", "RData"])
+@pytest.fixture(params=["sav", "dta", pytest.param("RData", marks=pytest.mark.slow)])
 def doses(request, tmp_path):
     if request.param == "RData":
         return read_table(request.getfixturevalue("from_r") / "d.RData")
