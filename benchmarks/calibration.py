@@ -24,7 +24,7 @@ import pandas as pd
 from scipy import special, stats
 
 import lmer2stan
-from lmer2stan.runtime.engines import Session
+from lmer2stan.runtime.fitting.engines.client import Session
 
 FORMULA = "y ~ x + (x | g) + (1 | h)"
 KEPT, THINNING = 19, 8  # Ranks are uniform only among nearly independent draws.

@@ -11,7 +11,7 @@ import statistics
 from designs import AWKWARD, awkward, public
 
 import lmer2stan
-from lmer2stan.runtime.engines.client import stop_idle_workers
+from lmer2stan.runtime.fitting.engines.client import stop_idle_workers
 
 PUBLIC = ["sleepstudy", "mplus_2", "verbagg", "grouseticks", "husain_maximal"]
 

@@ -71,7 +71,7 @@ def measure(formula, path):
     import pandas as pd
 
     import lmer2stan
-    from lmer2stan.runtime.engines.client import stop_idle_workers
+    from lmer2stan.runtime.fitting.engines.client import stop_idle_workers
 
     data = pd.read_pickle(path)
     seconds, fit = timed(lambda: lmer2stan.fit(formula, data, seed=1))

@@ -12,6 +12,7 @@ from .transpiler import (
     Program,
     build_model,
     compile_model,
+    describe_priors,
     find_family,
     outline_without_data,
     plan_direct,
@@ -100,7 +101,7 @@ def transpile(formula: str, data: object = None, **model: Unpack[ModelOptions]) 
     has_weights, has_offset = model.get("weights") is not None, model.get("offset") is not None
     outline = outline_without_data(read_formula(formula), family, has_weights, has_offset)
     described = build_model(outline, model.get("priors"), model.get("prior_only", False))
-    return Program(compile_model(described, plan), Findings(), None)
+    return Program(compile_model(described, plan), Findings(describe_priors(described, None)), None)
 
 
 def fit(formula: str, data: object, **options: Unpack[FitOptions]) -> Fit:

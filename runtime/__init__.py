@@ -1,25 +1,24 @@
 """Data in, draws out: tables, designs, the pilot, packing, the engines and the results."""
 
-from .batch import Batch, run_batch
-from .compiling import Job
-from .design import Design, build_design
-from .engines import open_session
-from .extras import require
-from .fitting import fit_job
-from .prediction import simulate_response
-from .reference import (
-    Comparison,
-    Thresholds,
-    find_rscript,
-    live_reference,
-    load_reference,
-    refuse_beyond_lme4,
-)
-from .results import Fit, UnreliableFitWarning
-from .sampling import Diagnostics, Settings
-from .selection import compare_loo
-from .storage import load
-from .tables import read_if_path, read_table
+from .analysis.loo.ranking import compare_loo
+from .analysis.simulation.drawing import simulate_response
+from .batch.running import Batch, run_batch
+from .data.design.build import build_design
+from .data.design.design import Design
+from .data.tables.formats import read_if_path, read_table
+from .fit import Fit, fit_job, load
+from .fitting.engines.client import open_session
+from .fitting.job import Job
+from .fitting.sampling.diagnostics import Diagnostics
+from .fitting.sampling.settings import Settings
+from .lme4.comparison import Comparison
+from .lme4.live import live_reference
+from .lme4.request import refuse_beyond_lme4
+from .lme4.running import find_rscript
+from .lme4.saved import load_reference
+from .lme4.verdicts import Thresholds
+from .support.extras import require
+from .support.reliability import UnreliableFitWarning
 
 __all__ = [
     "Batch",

@@ -1,10 +1,21 @@
 """Formula syntax and facts about a design to a Stan program. It never computes with the data."""
 
-from .distributions import Prior
-from .driver import Compiled, compile_model, outline_without_data
-from .equation import Column, Equation, Layout, Predictor, write_equation
+from . import correlations, priors
+from .driver import Compiled, compile_model
+from .equation import Column, Composition, Equation, Regressor, write_equation
 from .explain import Findings, describe_priors, wrapped
-from .families import FAMILY_NAMES, Family, find_family
+from .families import (
+    FAMILIES,
+    IDENTITY,
+    LINKS,
+    LOG,
+    LOGIT,
+    QUANTILE_LINKS,
+    Family,
+    Link,
+    Support,
+    find_family,
+)
 from .formula import (
     SIGNATURES,
     Formula,
@@ -16,42 +27,68 @@ from .formula import (
     match_arguments,
     read_formula,
 )
-from .lower.defaults import SPREAD
-from .model import GroupTerm, Model, Outline, Quantity, TermOutline
+from .model import (
+    PRIOR_SD,
+    GroupEffects,
+    Model,
+    Outline,
+    Parameter,
+    Predictor,
+    ResponseTerm,
+    TermOutline,
+    build_model,
+    outline_without_data,
+)
 from .output import check_writable, expand_home, full_path, replacing
-from .plan import FORMS, Block, Chain, Nest, Plan
-from .planning import Facts, arrange, plan_direct, plan_fast
-from .priors import build_model
+from .plan import FORMS, Block, Facts, Nest, NestPlan, Plan, arrange, plan_direct, plan_fast
+from .priors import Bounds, Prior
 from .program import Program, data_file_beside
-from .stan.tree import Source
+from .roles import ModelData, NestData, PilotData, RowData, Sampled
+from .stan import tree
+from .stan.tree import Global
 
 __all__ = [
-    "FAMILY_NAMES",
+    "FAMILIES",
     "FORMS",
+    "IDENTITY",
+    "LINKS",
+    "LOG",
+    "LOGIT",
+    "PRIOR_SD",
+    "QUANTILE_LINKS",
     "SIGNATURES",
-    "SPREAD",
     "Block",
-    "Chain",
+    "Bounds",
     "Column",
     "Compiled",
+    "Composition",
     "Equation",
     "Facts",
     "Family",
     "Findings",
     "Formula",
-    "GroupTerm",
-    "Layout",
+    "Global",
+    "GroupEffects",
+    "Link",
     "Model",
+    "ModelData",
     "Nest",
+    "NestData",
+    "NestPlan",
     "Outline",
+    "Parameter",
+    "PilotData",
     "Plan",
     "Predictor",
     "Prior",
     "Program",
-    "Quantity",
     "RandomTerm",
-    "Source",
+    "Regressor",
+    "ResponseTerm",
+    "RowData",
+    "Sampled",
     "Structure",
+    "Support",
     "TermOutline",
     "Terms",
     "Variable",
@@ -60,6 +97,7 @@ __all__ = [
     "check_expression",
     "check_writable",
     "compile_model",
+    "correlations",
     "data_file_beside",
     "describe_priors",
     "expand_home",
@@ -69,8 +107,10 @@ __all__ = [
     "outline_without_data",
     "plan_direct",
     "plan_fast",
+    "priors",
     "read_formula",
     "replacing",
+    "tree",
     "wrapped",
     "write_equation",
 ]

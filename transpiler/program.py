@@ -12,8 +12,8 @@ from typing import Any
 from lmer2stan.grammar import OptionError
 
 from .driver import Compiled
-from .equation import Equation, Layout, write_equation
-from .explain import Findings, describe_priors, explain
+from .equation import Composition, Equation, write_equation
+from .explain import Findings, explain
 from .output import replacing
 
 
@@ -25,9 +25,9 @@ def data_file_beside(path: str | os.PathLike[str]) -> Path:
 class Program:
     compiled: Compiled
     findings: Findings
-    arrays: Mapping[str, Any] | None  # the data, as numbers and numpy arrays
+    arrays: Mapping[str, Any] | None  # These are the data, as numbers and numpy arrays.
     # It takes a pass over the data, which only an equation needs.
-    find_layout: Callable[[], Layout] | None = field(default=None, kw_only=True)
+    find_composition: Callable[[], Composition] | None = field(default=None, kw_only=True)
 
     @property
     def code(self) -> str:
@@ -46,17 +46,17 @@ class Program:
 
     @property
     def priors(self) -> dict[str, str]:
-        return describe_priors(self.compiled.model, self.findings)
+        return dict(self.findings.priors)
 
     def explain(self) -> str:
         return explain(self.compiled, self.findings)
 
     def equation(self, priors: bool = False) -> Equation:
         """The model in multilevel notation, as LaTeX; with `priors`, those too."""
-        if priors and self.find_layout is None:
+        if priors and self.find_composition is None:
             raise OptionError("The parameters and their default priors depend on data. Add them.")
-        layout = None if self.find_layout is None else self.find_layout()
-        return write_equation(self.compiled.model, layout, self.priors if priors else None)
+        composition = None if self.find_composition is None else self.find_composition()
+        return write_equation(self.compiled.model, composition, self.priors if priors else None)
 
     def write(self, path: str | os.PathLike[str]) -> None:
         """Write the program and, if there are data, `NAME.data.json` beside it."""

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from lmer2stan.runtime.sampling import convergence_table
+from lmer2stan.runtime.maths.convergence import convergence_table
 
 from .contestants import FLOOR, OURS, PEERS
 from .models import Model

@@ -1,11 +1,23 @@
 // score ~ baseline + (1|schid) + (1|distid)
-// gaussian family, identity link. Written by lmer2stan.
+// lmer2stan wrote this program for the gaussian family and the identity link.
 //
-// Direct form: the textbook non-centred model.
+// The model is:
+//   y ~ normal(mu, sigma), where y is score
+//   mu = X * beta + b_schid[schid] + b_distid[distid]
+//   b_schid[schid] ~ normal(0, sd_schid)
+//   b_distid[distid] ~ normal(0, sd_distid)
 //
-// beta: (Intercept), baseline
-// b_schid: (Intercept)
-// b_distid: (Intercept)
+// The priors are:
+//   beta ~ normal with sd 2.5 * sd(y) around the intercept-only fit, on orthogonalised columns
+//   sd_schid ~ half-student_t(3, 0, sd(y))
+//   sd_distid ~ half-student_t(3, 0, sd(y))
+//   sigma ~ half-student_t(3, 0, sd(y))
+//
+// beta holds (Intercept), baseline.
+// b_schid holds (Intercept).
+// b_distid holds (Intercept).
+//
+// This is the direct form: the textbook non-centred program.
 
 functions {
   // T such that the columns of Z * T are orthogonal with unit root mean square (Gram-Schmidt).
@@ -33,54 +45,54 @@ functions {
 }
 
 data {
-  int<lower=1> N;         // observations
-  vector[N] y;            // score
-  int<lower=1> P;         // fixed effects
-  matrix[N, P] X;         // fixed-effects design
-  int<lower=1> J_schid;   // levels of schid
-  array[N] int<lower=1, upper=J_schid> level_schid;  // each observation's schid
-  int<lower=1> J_distid;  // levels of distid
-  array[N] int<lower=1, upper=J_distid> level_distid;  // each observation's distid
+  int<lower=1> N;         // The number of rows.
+  vector[N] y;            // The response, score.
+  int<lower=1> P;         // The number of fixed effects.
+  matrix[N, P] X;         // The columns of the fixed effects.
+  int<lower=1> J_schid;   // The number of levels of schid.
+  array[N] int<lower=1, upper=J_schid> level_schid;  // Each row's schid.
+  int<lower=1> J_distid;  // The number of levels of distid.
+  array[N] int<lower=1, upper=J_distid> level_distid;  // Each row's distid.
 }
 
 transformed data {
-  // the response's spread on the scale of the linear predictor
-  real spread = sd(y);
-  real residual_scale = sd(y);                  // scale of sigma's default prior
-  // the columns under the default prior, orthogonal with unit root mean square
+  real response_scale = sd(y);  // The response's sd on the scale of the linear predictor.
+  // The columns under the default prior, made orthogonal with unit root mean square.
   matrix[N, P] axes = X * orthogonal_basis(X);
-  // the coefficients' default prior is independent along these rows
+  // The coefficients' default prior is independent along these rows.
   matrix[P, P] prior_rows = axes' * X / N;
-  real null_fit = sum(y) / N;                   // the intercept-only fit
-  vector[P] prior_centre = axes' * rep_vector(null_fit / N, N);  // its centre
-  real prior_sd = 2.5 * spread;                 // its sd
+  real null_fit = sum(y) / N;   // The estimate of a model that has only an intercept.
+  // The centre of the coefficients' prior along prior_rows.
+  vector[P] prior_centre = axes' * rep_vector(null_fit / N, N);
+  real prior_sd = 2.5 * response_scale;  // The sd of the coefficients' prior along prior_rows.
+  real residual_scale = sd(y);  // The scale of sigma's prior.
 }
 
 parameters {
-  real<lower=0> sigma;        // residual sd
-  vector[P] beta;             // fixed effects
-  real<lower=0> sd_schid;     // sd of (1 | schid)
-  vector[J_schid] z_schid;    // standardised effects of schid
-  real<lower=0> sd_distid;    // sd of (1 | distid)
-  vector[J_distid] z_distid;  // standardised effects of distid
+  vector[P] beta;             // The fixed effects.
+  real<lower=0> sigma;        // The residual sd.
+  real<lower=0> sd_schid;     // The sd of (1 | schid).
+  vector[J_schid] z_schid;    // The standardised effects of schid.
+  real<lower=0> sd_distid;    // The sd of (1 | distid).
+  vector[J_distid] z_distid;  // The standardised effects of distid.
 }
 
 transformed parameters {
-  // Group effects, a row per level
+  // The group effects have a row for each level.
   vector[J_schid] b_schid = sd_schid * z_schid;
   vector[J_distid] b_distid = sd_distid * z_distid;
 }
 
 model {
-  // Priors
-  sd_schid ~ student_t(3, 0, spread);
-  sd_distid ~ student_t(3, 0, spread);
-  sigma ~ student_t(3, 0, residual_scale);
+  // These are the priors.
+  sd_schid ~ student_t(3, 0, response_scale);
+  sd_distid ~ student_t(3, 0, response_scale);
   prior_rows * beta ~ normal(prior_centre, prior_sd);
   z_schid ~ std_normal();
   z_distid ~ std_normal();
+  sigma ~ student_t(3, 0, residual_scale);
 
-  // Likelihood
+  // This is the likelihood.
   vector[N] eta = X * beta;
   eta += b_schid[level_schid];
   eta += b_distid[level_distid];

@@ -1,11 +1,25 @@
 // score ~ baseline * sch_treatment + dist_ses + (baseline|schid) + (sch_treatment|distid)
-// gaussian family, identity link. Written by lmer2stan.
+// lmer2stan wrote this program for the gaussian family and the identity link.
 //
-// Direct form: the textbook non-centred model.
+// The model is:
+//   y ~ normal(mu, sigma), where y is score
+//   mu = X * beta + Z_schid * b_schid[schid] + Z_distid * b_distid[distid]
+//   b_schid[schid] ~ multi_normal(0, sds = sd_schid, correlation = cor_schid)
+//   b_distid[distid] ~ multi_normal(0, sds = sd_distid, correlation = cor_distid)
 //
-// beta: (Intercept), baseline, sch_treatment, dist_ses, baseline:sch_treatment
-// b_schid: (Intercept), baseline
-// b_distid: (Intercept), sch_treatment
+// The priors are:
+//   beta ~ normal with sd 2.5 * sd(y) around the intercept-only fit, on orthogonalised columns
+//   sd_schid ~ half-student_t(3, 0, sd(y)), on orthogonalised columns
+//   cor_schid ~ lkj(2), on orthogonalised columns
+//   sd_distid ~ half-student_t(3, 0, sd(y)), on orthogonalised columns
+//   cor_distid ~ lkj(2), on orthogonalised columns
+//   sigma ~ half-student_t(3, 0, sd(y))
+//
+// beta holds (Intercept), baseline, sch_treatment, dist_ses, baseline:sch_treatment.
+// b_schid holds (Intercept), baseline.
+// b_distid holds (Intercept), sch_treatment.
+//
+// This is the direct form: the textbook non-centred program.
 
 functions {
   // T such that the columns of Z * T are orthogonal with unit root mean square (Gram-Schmidt).
@@ -33,71 +47,78 @@ functions {
 }
 
 data {
-  int<lower=1> N;                // observations
-  vector[N] y;                   // score
-  int<lower=1> P;                // fixed effects
-  matrix[N, P] X;                // fixed-effects design
-  int<lower=1> Q_schid;          // columns of (1 + baseline | schid)
-  int<lower=1> J_schid;          // levels of schid
-  matrix[N, Q_schid] Z_schid;    // design of (1 + baseline | schid)
-  array[N] int<lower=1, upper=J_schid> level_schid;  // each observation's schid
-  int<lower=1> Q_distid;         // columns of (1 + sch_treatment | distid)
-  int<lower=1> J_distid;         // levels of distid
-  matrix[N, Q_distid] Z_distid;  // design of (1 + sch_treatment | distid)
-  array[N] int<lower=1, upper=J_distid> level_distid;  // each observation's distid
+  int<lower=1> N;                // The number of rows.
+  vector[N] y;                   // The response, score.
+  int<lower=1> P;                // The number of fixed effects.
+  matrix[N, P] X;                // The columns of the fixed effects.
+  int<lower=1> Q_schid;          // The number of columns of (1 + baseline | schid).
+  int<lower=1> J_schid;          // The number of levels of schid.
+  matrix[N, Q_schid] Z_schid;    // The columns of (1 + baseline | schid).
+  array[N] int<lower=1, upper=J_schid> level_schid;  // Each row's schid.
+  int<lower=1> Q_distid;         // The number of columns of (1 + sch_treatment | distid).
+  int<lower=1> J_distid;         // The number of levels of distid.
+  matrix[N, Q_distid] Z_distid;  // The columns of (1 + sch_treatment | distid).
+  array[N] int<lower=1, upper=J_distid> level_distid;  // Each row's distid.
 }
 
 transformed data {
-  // the response's spread on the scale of the linear predictor
-  real spread = sd(y);
-  real residual_scale = sd(y);                  // scale of sigma's default prior
-  // the columns under the default prior, orthogonal with unit root mean square
+  real response_scale = sd(y);  // The response's sd on the scale of the linear predictor.
+  // The columns under the default prior, made orthogonal with unit root mean square.
   matrix[N, P] axes = X * orthogonal_basis(X);
-  // the coefficients' default prior is independent along these rows
+  // The coefficients' default prior is independent along these rows.
   matrix[P, P] prior_rows = axes' * X / N;
-  real null_fit = sum(y) / N;                   // the intercept-only fit
-  vector[P] prior_centre = axes' * rep_vector(null_fit / N, N);  // its centre
-  real prior_sd = 2.5 * spread;                 // its sd
-  // makes the columns of (1 + baseline | schid) orthogonal
+  real null_fit = sum(y) / N;   // The estimate of a model that has only an intercept.
+  // The centre of the coefficients' prior along prior_rows.
+  vector[P] prior_centre = axes' * rep_vector(null_fit / N, N);
+  real prior_sd = 2.5 * response_scale;  // The sd of the coefficients' prior along prior_rows.
+  real residual_scale = sd(y);  // The scale of sigma's prior.
+  // The columns of (1 + baseline | schid), times this, are orthogonal.
   matrix[Q_schid, Q_schid] basis_schid = orthogonal_basis(Z_schid);
-  // makes the columns of (1 + sch_treatment | distid) orthogonal
+  // The columns of (1 + sch_treatment | distid), times this, are orthogonal.
   matrix[Q_distid, Q_distid] basis_distid = orthogonal_basis(Z_distid);
 }
 
 parameters {
-  real<lower=0> sigma;                            // residual sd
-  vector[P] beta;                                 // fixed effects
-  // sds of (1 + baseline | schid), on orthogonal columns
+  vector[P] beta;       // The fixed effects.
+  real<lower=0> sigma;  // The residual sd.
+  // The sds of (1 + baseline | schid), on orthogonalised columns.
   vector<lower=0>[Q_schid] sd_schid_ortho;
-  cholesky_factor_corr[Q_schid] L_schid_ortho;    // Cholesky factor of their correlations
-  matrix[J_schid, Q_schid] z_schid;               // standardised effects of schid
-  // sds of (1 + sch_treatment | distid), on orthogonal columns
+  // The Cholesky factor of the correlations in (1 + baseline | schid).
+  cholesky_factor_corr[Q_schid] L_schid_ortho;
+  matrix[J_schid, Q_schid] z_schid;  // The standardised effects of schid.
+  // The sds of (1 + sch_treatment | distid), on orthogonalised columns.
   vector<lower=0>[Q_distid] sd_distid_ortho;
-  cholesky_factor_corr[Q_distid] L_distid_ortho;  // Cholesky factor of their correlations
-  matrix[J_distid, Q_distid] z_distid;            // standardised effects of distid
+  // The Cholesky factor of the correlations in (1 + sch_treatment | distid).
+  cholesky_factor_corr[Q_distid] L_distid_ortho;
+  matrix[J_distid, Q_distid] z_distid;  // The standardised effects of distid.
 }
 
 transformed parameters {
+  // Lambda times its transpose is the covariance of (1 + baseline | schid), on orthogonalised
+  // columns.
   matrix[Q_schid, Q_schid] Lambda_schid = diag_pre_multiply(sd_schid_ortho, L_schid_ortho);
+
+  // Lambda times its transpose is the covariance of (1 + sch_treatment | distid), on orthogonalised
+  // columns.
   matrix[Q_distid, Q_distid] Lambda_distid = diag_pre_multiply(sd_distid_ortho, L_distid_ortho);
 
-  // Group effects, a row per level
+  // The group effects have a row for each level.
   matrix[J_schid, Q_schid] b_schid = z_schid * (basis_schid * Lambda_schid)';
   matrix[J_distid, Q_distid] b_distid = z_distid * (basis_distid * Lambda_distid)';
 }
 
 model {
-  // Priors
-  sd_schid_ortho ~ student_t(3, 0, spread);
+  // These are the priors.
+  sd_schid_ortho ~ student_t(3, 0, response_scale);
   L_schid_ortho ~ lkj_corr_cholesky(2);
-  sd_distid_ortho ~ student_t(3, 0, spread);
+  sd_distid_ortho ~ student_t(3, 0, response_scale);
   L_distid_ortho ~ lkj_corr_cholesky(2);
-  sigma ~ student_t(3, 0, residual_scale);
   prior_rows * beta ~ normal(prior_centre, prior_sd);
   to_vector(z_schid) ~ std_normal();
   to_vector(z_distid) ~ std_normal();
+  sigma ~ student_t(3, 0, residual_scale);
 
-  // Likelihood
+  // This is the likelihood.
   vector[N] eta = X * beta;
   eta += rows_dot_product(Z_schid, b_schid[level_schid]);
   eta += rows_dot_product(Z_distid, b_distid[level_distid]);
@@ -105,9 +126,12 @@ model {
 }
 
 generated quantities {
+  // The summary reports these for (1 + baseline | schid).
   matrix[Q_schid, Q_schid] Sigma_schid = tcrossprod(basis_schid * Lambda_schid);
   vector[Q_schid] sd_schid = sqrt(diagonal(Sigma_schid));
   matrix[Q_schid, Q_schid] cor_schid = quad_form_diag(Sigma_schid, inv(sd_schid));
+
+  // The summary reports these for (1 + sch_treatment | distid).
   matrix[Q_distid, Q_distid] Sigma_distid = tcrossprod(basis_distid * Lambda_distid);
   vector[Q_distid] sd_distid = sqrt(diagonal(Sigma_distid));
   matrix[Q_distid, Q_distid] cor_distid = quad_form_diag(Sigma_distid, inv(sd_distid));

@@ -1,18 +1,48 @@
-// score ~ baseline * sch_treatment + dist_ses + (baseline|schid) + (baseline * sch_treatment||distid)
-// gaussian family, identity link. Written by lmer2stan.
+// score ~ baseline * sch_treatment + dist_ses + (baseline|schid) + (baseline *
+// sch_treatment||distid)
+// lmer2stan wrote this program for the gaussian family and the identity link.
 //
-// Standardised form: the effects are sampled as z, which a normal approximation makes
-// nearly independent of the sds. That is only a change of variables: the posterior is
-// exact. In the approximation's sums, X is orthogonal and y is a working response.
+// The model is:
+//   y ~ normal(mu, sigma), where y is score
+//   mu = X * beta + Z_schid * b_schid[schid] + Z_distid * b_distid[distid]
+//   b_schid[schid] ~ multi_normal(0, sds = sd_schid, correlation = cor_schid)
+//   b_distid[distid] ~ normal(0, sd_distid)
 //
-// In each level Z = QR and U = R * Lambda. A name such as U21 is that entry for all levels.
-// Going back down, d is the projected residual, v the standard effects and e = Lambda * v.
+// The priors are:
+//   beta ~ normal with sd 2.5 * sd(y) around the intercept-only fit, on orthogonalised columns
+//   sd_schid ~ half-student_t(3, 0, sd(y)), on orthogonalised columns
+//   cor_schid ~ lkj(2), on orthogonalised columns
+//   sd_distid ~ half-student_t(3, 0, sd(y) ./ root_mean_squares(Z_distid))
+//   sigma ~ half-student_t(3, 0, sd(y))
 //
-// beta: (Intercept), baseline, sch_treatment, dist_ses, baseline:sch_treatment
-// b_schid: (Intercept), baseline
-// b_distid: (Intercept), baseline, sch_treatment, baseline:sch_treatment
+// beta holds (Intercept), baseline, sch_treatment, dist_ses, baseline:sch_treatment.
+// b_schid holds (Intercept), baseline.
+// b_distid holds (Intercept), baseline, sch_treatment, baseline:sch_treatment.
+//
+// This is the standardised form. It samples z, which a normal approximation turns into the effects.
+// That is only a change of variables, so the posterior is exact.
+//
+// To eliminate effects, the program reads weighted sums in place of rows. In those:
+//   X has orthogonal columns, and y is the response less a rough fit.
+//   A QR decomposition in each level gives Z = QR.
+//   A level's effects are b = Lambda * v, with standard effects v ~ normal(0, 1).
+//   U is R * Lambda / sigma.
+//   A name such as M22 stands for that entry of a matrix, in all levels at once.
 
 functions {
+  // Sds from unbounded numbers. Stan's own map, exp, would give an sd near zero a long tail.
+  // This one is close to linear between the smallest and the largest likely values.
+  vector to_sds(vector u, data vector scale, data real width) {
+    return scale .* expm1(log1p_exp(u) / width);
+  }
+
+  // The cross-product of [X, y] once a factor's effects are integrated out. Each level adds
+  // D'(I + UU')^-1 D to what lies within the levels, which is linear in the inverses' entries.
+  matrix remaining_cross(data matrix within, data matrix terms, vector inverse,
+      data array[] int triangle) {
+    return within + to_matrix((terms * inverse)[triangle], rows(within), rows(within));
+  }
+
   // Row k is the product of B and x over their k-th run, which ends at last[k].
   matrix multiply_runs(data matrix B, vector x, data array[] int last) {
     matrix[rows(B), size(last)] products;
@@ -22,86 +52,185 @@ functions {
     }
     return products';
   }
+
+  // The Cholesky factor M of I + Lambda' A Lambda in each level of distid, where A is Z'Z. A row of
+  // the result holds one level's lower triangle.
+  matrix factorise_distid(matrix sums_distid, vector relative_distid, int J_distid, int P) {
+    vector[J_distid] A11 = sums_distid[:, 1];
+    vector[J_distid] A12 = sums_distid[:, 2];
+    vector[J_distid] A13 = sums_distid[:, 3];
+    vector[J_distid] A14 = sums_distid[:, 4];
+    vector[J_distid] A22 = sums_distid[:, P + 7];
+    vector[J_distid] A23 = sums_distid[:, P + 8];
+    vector[J_distid] A24 = sums_distid[:, P + 9];
+    vector[J_distid] A33 = sums_distid[:, (P + 5) * 2 + 3];
+    vector[J_distid] A34 = sums_distid[:, (P + 5) * 2 + 4];
+    vector[J_distid] A44 = sums_distid[:, (P + 5) * 3 + 4];
+    vector[J_distid] H11 = relative_distid[1] * A11;
+    vector[J_distid] H21 = relative_distid[2] * A12;
+    vector[J_distid] H22 = relative_distid[2] * A22;
+    vector[J_distid] H31 = relative_distid[3] * A13;
+    vector[J_distid] H32 = relative_distid[3] * A23;
+    vector[J_distid] H33 = relative_distid[3] * A33;
+    vector[J_distid] H41 = relative_distid[4] * A14;
+    vector[J_distid] H42 = relative_distid[4] * A24;
+    vector[J_distid] H43 = relative_distid[4] * A34;
+    vector[J_distid] H44 = relative_distid[4] * A44;
+    vector[J_distid] M11 = sqrt(1 + relative_distid[1] * H11);
+    vector[J_distid] M21 = (relative_distid[1] * H21) ./ M11;
+    vector[J_distid] M22 = sqrt(1 + relative_distid[2] * H22 - square(M21));
+    vector[J_distid] M31 = (relative_distid[1] * H31) ./ M11;
+    vector[J_distid] M32 = (relative_distid[2] * H32 - M31 .* M21) ./ M22;
+    vector[J_distid] M33 = sqrt(1 + relative_distid[3] * H33 - square(M31) - square(M32));
+    vector[J_distid] M41 = (relative_distid[1] * H41) ./ M11;
+    vector[J_distid] M42 = (relative_distid[2] * H42 - M41 .* M21) ./ M22;
+    vector[J_distid] M43 = (relative_distid[3] * H43 - M41 .* M31 - M42 .* M32) ./ M33;
+    vector[J_distid] M44 = sqrt(1 + relative_distid[4] * H44 - square(M41) - square(M42)
+        - square(M43));
+    return [M11', M21', M22', M31', M32', M33', M41', M42', M43', M44']';
+  }
+
+  // G = M^-1 Lambda' C in each level of distid, where C holds its sums with all other columns.
+  // Eliminating the level takes G'G off their cross-product.
+  matrix project_distid(matrix sums_distid, vector relative_distid, matrix M_distid, int J_distid,
+      int P) {
+    matrix[J_distid, P + 1] C1 = block(sums_distid, 1, 5, J_distid, P + 1);
+    matrix[J_distid, P + 1] C2 = block(sums_distid, 1, P + 10, J_distid, P + 1);
+    matrix[J_distid, P + 1] C3 = block(sums_distid, 1, (P + 5) * 2 + 5, J_distid, P + 1);
+    matrix[J_distid, P + 1] C4 = block(sums_distid, 1, (P + 5) * 3 + 5, J_distid, P + 1);
+    matrix[J_distid, P + 1] G1 = (relative_distid[1] * C1) ./ rep_matrix(M_distid[:, 1], P + 1);
+    matrix[J_distid, P + 1] G2 = (relative_distid[2] * C2
+        - rep_matrix(M_distid[:, 2], P + 1) .* G1) ./ rep_matrix(M_distid[:, 3], P + 1);
+    matrix[J_distid, P + 1] G3 = (relative_distid[3] * C3 - rep_matrix(M_distid[:, 4], P + 1) .* G1
+        - rep_matrix(M_distid[:, 5], P + 1) .* G2) ./ rep_matrix(M_distid[:, 6], P + 1);
+    matrix[J_distid, P + 1] G4 = (relative_distid[4] * C4 - rep_matrix(M_distid[:, 7], P + 1) .* G1
+        - rep_matrix(M_distid[:, 8], P + 1) .* G2
+        - rep_matrix(M_distid[:, 9], P + 1) .* G3) ./ rep_matrix(M_distid[:, 10], P + 1);
+    return append_row(append_row(append_row(G1, G2), G3), G4);
+  }
+
+  // The standard effects of distid, given standard normal z. They have the precision MM', and u is
+  // M' times their mean.
+  matrix effects_distid(matrix G_distid, vector to_residual, matrix M_distid, real sigma,
+      matrix z_distid, int J_distid) {
+    matrix[J_distid, 4] u = to_matrix(G_distid * to_residual, J_distid, 4);
+    vector[J_distid] s4 = (u[:, 4] + sigma * z_distid[:, 4]) ./ M_distid[:, 10];
+    vector[J_distid] s3 = (u[:, 3] + sigma * z_distid[:, 3]
+        - M_distid[:, 9] .* s4) ./ M_distid[:, 6];
+    vector[J_distid] s2 = (u[:, 2] + sigma * z_distid[:, 2] - M_distid[:, 5] .* s3
+        - M_distid[:, 8] .* s4) ./ M_distid[:, 3];
+    vector[J_distid] s1 = (u[:, 1] + sigma * z_distid[:, 1] - M_distid[:, 2] .* s2
+        - M_distid[:, 4] .* s3 - M_distid[:, 7] .* s4) ./ M_distid[:, 1];
+    return [s1', s2', s3', s4']';
+  }
+
+  // The log Jacobian of to_sds, up to a constant.
+  real log_slope_of_sds(vector u, data real width) {
+    return sum(log1p_exp(u) / width + log_inv_logit(u));
+  }
 }
 
 data {
-  int<lower=1> P;                                 // fixed effects
-  int<lower=1> T;                                 // distinct entries in a cross-product of [X, y]
-  array[(P + 1) * (P + 1)] int<lower=1, upper=T> triangle;  // which goes where
-  // the coefficients' prior as rows of [X, y], squared
+  int<lower=1> P;                 // The number of fixed effects.
+  // The number of distinct entries in a symmetric cross-product of [X, y].
+  int<lower=1> T;
+  // For each place in a cross-product of [X, y], this says which distinct entry it holds.
+  array[(P + 1) * (P + 1)] int<lower=1, upper=T> triangle;
+  // The coefficients' prior, written as further rows of [X, y], has this cross-product.
   matrix[P + 1, P + 1] prior_cross;
-  vector[P] anchor;                               // rough coefficients, whose fit is taken out of y
-  // from coefficients on the orthogonal columns to beta
+  // The fit of these rough coefficients is taken out of y in the sums.
+  vector[P] reference;
+  // This turns coefficients on the orthogonal columns into those on X.
   matrix[P, P] to_beta;
-  real unit;                                      // scale of the group sds' default prior
-  real residual_scale;                            // scale of sigma's default prior
-  // the coefficients' default prior is independent along these rows
+  real response_scale;            // The response's sd on the scale of the linear predictor.
+  // The coefficients' default prior is independent along these rows.
   matrix[P, P] prior_rows;
-  vector[P] prior_centre;                         // its centre
-  real prior_sd;                                  // its sd
-  int<lower=1> N;                                 // observations
-  matrix[N, P] X;                                 // fixed-effects design
-  vector[N] y;                                    // score
-  vector[2] knee_schid;                           // around here the sds' map is linear
-  real bend_schid;                                // how slowly it turns exponential
-  int<lower=1> J_schid;                           // levels of schid
-  array[2, 2] vector[J_schid] R_schid;            // R'R = Z'Z, from a QR per level
-  // cross-product of what the levels' own regressions leave of [X, y]
+  vector[P] prior_centre;         // The centre of the coefficients' prior along prior_rows.
+  real prior_sd;                  // The sd of the coefficients' prior along prior_rows.
+  real residual_scale;            // The scale of sigma's prior.
+  int<lower=1> N;                 // The number of rows.
+  matrix[N, P] X;                 // The columns of the fixed effects.
+  vector[N] y;                    // The response, score.
+  vector[2] map_scale_schid;      // The scale that to_sds takes for (1 + baseline | schid).
+  real map_width_schid;           // The width that to_sds takes for (1 + baseline | schid).
+  int<lower=1> J_schid;           // The number of levels of schid.
+  array[2, 2] vector[J_schid] R_schid;  // R'R is Z'Z in each level of schid.
+  // The cross-product of what a regression in each schid leaves of [X, y].
   matrix[P + 1, P + 1] within_schid;
-  // what each entry of an inverse V adds to that cross-product
-  matrix[T, J_schid * 3] pieces_schid;
-  int<lower=1> J_distid;                          // levels of distid
-  array[J_schid] int<lower=1, upper=J_distid> parent_schid;  // each level's distid
-  matrix[J_schid * 2, P + 1] D_schid;             // Q'[X, y] of each level
-  array[2, 4] vector[J_schid] outer_schid;        // Q'Z of each level, for the blocks above
-  // makes the columns of (1 + baseline | schid) orthogonal
+  // Each column is what one element of inverse_schid adds to the cross-product.
+  matrix[T, J_schid * 3] terms_schid;
+  int<lower=1> J_distid;          // The number of levels of distid.
+  array[J_schid] int<lower=1, upper=J_distid> parent_schid;  // Each schid's distid.
+  matrix[J_schid * 2, P + 1] D_schid;  // Q'[X, y] in each level of schid.
+  // Q'Z in each level of schid, for the factors that it lies in.
+  array[2, 4] vector[J_schid] outer_schid;
+  // The columns of (1 + baseline | schid), times this, are orthogonal.
   matrix[2, 2] basis_schid;
-  array[N] int<lower=1, upper=J_schid> level_schid;  // each observation's schid
-  matrix[N, 2] Z_schid;                           // design of (1 + baseline | schid)
-  vector[4] knee_distid;                          // around here the sds' map is linear
-  real bend_distid;                               // how slowly it turns exponential
-  int<lower=1> links_distid;                      // entries of an inverse V that add to them
-  array[links_distid] int<lower=1> entry_distid;  // which entries
-  // entries of A = Z'Z and C = Z'[X, y] within the levels of schid
-  matrix[J_distid, 10 + 4 * (P + 1)] inner_distid;
-  matrix[10 + 4 * (P + 1), links_distid] shares_distid;  // what they add
-  array[J_distid] int<lower=1, upper=links_distid> last_distid;  // each level's last link
-  // scale of the default prior on the sds of (1 + baseline + sch_treatment + baseline:sch_treatment || distid)
-  vector[4] scale_distid;
-  array[N] int<lower=1, upper=J_distid> level_distid;  // each observation's distid
-  // design of (1 + baseline + sch_treatment + baseline:sch_treatment || distid)
+  array[N] int<lower=1, upper=J_schid> level_schid;  // Each row's schid.
+  matrix[N, 2] Z_schid;           // The columns of (1 + baseline | schid).
+  // The scale that to_sds takes for (1 + baseline + sch_treatment + baseline:sch_treatment ||
+  // distid).
+  vector[4] map_scale_distid;
+  // The width that to_sds takes for (1 + baseline + sch_treatment + baseline:sch_treatment ||
+  // distid).
+  real map_width_distid;
+  // This counts the links, which each add an element of inverse_schid to a distid.
+  int<lower=1> links_distid;
+  array[links_distid] int<lower=1> entry_distid;  // Each link's element of inverse_schid.
+  // Z'[Z, X, y] in each distid, from what a regression in each schid leaves.
+  matrix[J_distid, (P + 5) * 4] inner_distid;
+  // Each column is what one link adds to its distid's sums.
+  matrix[(P + 5) * 4, links_distid] shares_distid;
+  array[J_distid] int<lower=1, upper=links_distid> last_distid;  // Each distid's last link.
+  // The number of columns of (1 + baseline + sch_treatment + baseline:sch_treatment || distid).
+  int<lower=1> Q_distid;
+  // The scale of the sds' prior in (1 + baseline + sch_treatment + baseline:sch_treatment ||
+  // distid).
+  vector[Q_distid] scale_distid;
+  array[N] int<lower=1, upper=J_distid> level_distid;  // Each row's distid.
+  // The columns of (1 + baseline + sch_treatment + baseline:sch_treatment || distid).
   matrix[N, 4] Z_distid;
 }
 
 parameters {
-  real<lower=0> sigma;                    // residual sd
-  vector[P] raw_beta;                     // standardised fixed effects
-  // unbounded sds of (1 + baseline | schid), on orthogonal columns
-  vector[2] free_schid;
-  cholesky_factor_corr[2] L_schid_ortho;  // Cholesky factor of their correlations
-  matrix[J_schid, 2] z_schid;             // standardised effects of schid
-  // unbounded sds of (1 + baseline + sch_treatment + baseline:sch_treatment || distid)
-  vector[4] free_distid;
-  matrix[J_distid, 4] z_distid;           // standardised effects of distid
+  real<lower=0> sigma;           // The residual sd.
+  vector[P] raw_beta;            // The standardised fixed effects.
+  // to_sds turns this into the sds of (1 + baseline | schid), on orthogonalised columns.
+  vector[2] unbounded_schid;
+  // The Cholesky factor of the correlations in (1 + baseline | schid).
+  cholesky_factor_corr[2] L_schid_ortho;
+  matrix[J_schid, 2] z_schid;    // The standardised effects of schid.
+  // to_sds turns this into the sds of (1 + baseline + sch_treatment + baseline:sch_treatment ||
+  // distid).
+  vector[4] unbounded_distid;
+  matrix[J_distid, 4] z_distid;  // The standardised effects of distid.
 }
 
 transformed parameters {
-  vector[2] sd_schid_ortho = knee_schid .* expm1(log1p_exp(free_schid) / bend_schid);
+  // Lambda times its transpose is the covariance of (1 + baseline | schid), on orthogonalised
+  // columns.
+  vector[2] sd_schid_ortho = to_sds(unbounded_schid, map_scale_schid, map_width_schid);
   matrix[2, 2] Lambda_schid = diag_pre_multiply(sd_schid_ortho, L_schid_ortho);
-  vector[4] sd_distid = knee_distid .* expm1(log1p_exp(free_distid) / bend_distid);
+
+  // The effects of (1 + baseline + sch_treatment + baseline:sch_treatment || distid) vary this much
+  // between levels.
+  vector[4] sd_distid = to_sds(unbounded_distid, map_scale_distid, map_width_distid);
+
+  // The block below works these out.
   matrix[J_schid, 2] b_schid;
   matrix[J_distid, 4] b_distid;
   vector[P] beta;
   real log_jacobian;
-  real effects_lp;
-  {
-    vector[P + 1] given;
+  real log_effects_prior;
 
-    // Covariance factors in units of sigma
+  {
+    vector[P + 1] to_residual;
+
+    // The elimination takes each Lambda in units of sigma.
     matrix[2, 2] relative_schid = Lambda_schid / sigma;
     vector[4] relative_distid = sd_distid / sigma;
 
-    // Eliminate schid: V and M are Cholesky factors of I + UU' and I + U'U
+    // Eliminate the effects of schid. V and M are the Cholesky factors of I + UU' and of I + U'U.
     vector[J_schid] U11_schid = relative_schid[1, 1] * R_schid[1, 1];
     vector[J_schid] U21_schid = relative_schid[1, 1] * R_schid[2, 1]
         + relative_schid[2, 1] * R_schid[2, 2];
@@ -112,141 +241,77 @@ transformed parameters {
     vector[J_schid] M11_schid = sqrt(1 + square(U11_schid) + square(U21_schid));
     vector[J_schid] M21_schid = U22_schid .* U21_schid ./ M11_schid;
     vector[J_schid] M22_schid = sqrt(1 + square(U22_schid) - square(M21_schid));
-    real logdet_schid = sum(log(M11_schid .* M22_schid));
     vector[J_schid] W11_schid = inv(V11_schid);
     vector[J_schid] W21_schid = -(V21_schid .* W11_schid) ./ V22_schid;
     vector[J_schid] W22_schid = inv(V22_schid);
+    real logdet_schid = sum(log(M11_schid .* M22_schid));
     vector[J_schid * 3] inverse_schid = to_vector([(square(W11_schid) + square(W21_schid))',
         (W22_schid .* W21_schid)', square(W22_schid)']);
-    matrix[P + 1, P + 1] cross_schid = within_schid
-        + to_matrix((pieces_schid * inverse_schid)[triangle], P + 1, P + 1);
+    matrix[P + 1, P + 1] cross_schid = remaining_cross(within_schid, terms_schid, inverse_schid,
+        triangle);
 
-    // Eliminate distid: M is the Cholesky factor of I + Lambda' A Lambda
+    // Eliminate the effects of distid.
     vector[links_distid] linked_distid = inverse_schid[entry_distid];
-    matrix[J_distid, 10 + 4 * (P + 1)] sums_distid = inner_distid
+    matrix[J_distid, (P + 5) * 4] sums_distid = inner_distid
         + multiply_runs(shares_distid, linked_distid, last_distid);
-    vector[J_distid] A11_distid = sums_distid[:, 1];
-    vector[J_distid] A12_distid = sums_distid[:, 2];
-    vector[J_distid] A13_distid = sums_distid[:, 4];
-    vector[J_distid] A14_distid = sums_distid[:, 7];
-    vector[J_distid] A22_distid = sums_distid[:, 3];
-    vector[J_distid] A23_distid = sums_distid[:, 5];
-    vector[J_distid] A24_distid = sums_distid[:, 8];
-    vector[J_distid] A33_distid = sums_distid[:, 6];
-    vector[J_distid] A34_distid = sums_distid[:, 9];
-    vector[J_distid] A44_distid = sums_distid[:, 10];
-    matrix[J_distid, P + 1] C1_distid = block(sums_distid, 1, 11, rows(sums_distid), P + 1);
-    matrix[J_distid, P + 1] C2_distid = block(sums_distid, 1, 11 + P + 1, rows(sums_distid), P + 1);
-    matrix[J_distid, P + 1] C3_distid = block(sums_distid, 1, 11 + 2 * (P + 1), rows(sums_distid),
-        P + 1);
-    matrix[J_distid, P + 1] C4_distid = block(sums_distid, 1, 11 + 3 * (P + 1), rows(sums_distid),
-        P + 1);
-    vector[J_distid] H11_distid = relative_distid[1] * A11_distid;
-    vector[J_distid] H21_distid = relative_distid[2] * A12_distid;
-    vector[J_distid] H22_distid = relative_distid[2] * A22_distid;
-    vector[J_distid] H31_distid = relative_distid[3] * A13_distid;
-    vector[J_distid] H32_distid = relative_distid[3] * A23_distid;
-    vector[J_distid] H33_distid = relative_distid[3] * A33_distid;
-    vector[J_distid] H41_distid = relative_distid[4] * A14_distid;
-    vector[J_distid] H42_distid = relative_distid[4] * A24_distid;
-    vector[J_distid] H43_distid = relative_distid[4] * A34_distid;
-    vector[J_distid] H44_distid = relative_distid[4] * A44_distid;
-    vector[J_distid] M11_distid = sqrt(1 + relative_distid[1] * H11_distid);
-    vector[J_distid] M21_distid = (relative_distid[1] * H21_distid) ./ M11_distid;
-    vector[J_distid] M22_distid = sqrt(1 + relative_distid[2] * H22_distid - square(M21_distid));
-    vector[J_distid] M31_distid = (relative_distid[1] * H31_distid) ./ M11_distid;
-    vector[J_distid] M32_distid = (relative_distid[2] * H32_distid
-        - M31_distid .* M21_distid) ./ M22_distid;
-    vector[J_distid] M33_distid = sqrt(1 + relative_distid[3] * H33_distid - square(M31_distid)
-        - square(M32_distid));
-    vector[J_distid] M41_distid = (relative_distid[1] * H41_distid) ./ M11_distid;
-    vector[J_distid] M42_distid = (relative_distid[2] * H42_distid
-        - M41_distid .* M21_distid) ./ M22_distid;
-    vector[J_distid] M43_distid = (relative_distid[3] * H43_distid - M41_distid .* M31_distid
-        - M42_distid .* M32_distid) ./ M33_distid;
-    vector[J_distid] M44_distid = sqrt(1 + relative_distid[4] * H44_distid - square(M41_distid)
-        - square(M42_distid) - square(M43_distid));
-    matrix[J_distid, P + 1] G1_distid = (relative_distid[1] * C1_distid) ./ rep_matrix(M11_distid,
-        P + 1);
-    matrix[J_distid, P + 1] G2_distid = (relative_distid[2] * C2_distid
-        - rep_matrix(M21_distid, P + 1) .* G1_distid) ./ rep_matrix(M22_distid, P + 1);
-    matrix[J_distid, P + 1] G3_distid = (relative_distid[3] * C3_distid
-        - rep_matrix(M31_distid, P + 1) .* G1_distid
-        - rep_matrix(M32_distid, P + 1) .* G2_distid) ./ rep_matrix(M33_distid, P + 1);
-    matrix[J_distid, P + 1] G4_distid = (relative_distid[4] * C4_distid
-        - rep_matrix(M41_distid, P + 1) .* G1_distid - rep_matrix(M42_distid, P + 1) .* G2_distid
-        - rep_matrix(M43_distid, P + 1) .* G3_distid) ./ rep_matrix(M44_distid, P + 1);
-    cross_schid -= tcrossprod(G1_distid') + tcrossprod(G2_distid') + tcrossprod(G3_distid')
-        + tcrossprod(G4_distid');
-    real logdet_distid = sum(log(M11_distid .* M22_distid .* M33_distid .* M44_distid));
+    matrix[J_distid, 10] M_distid = factorise_distid(sums_distid, relative_distid, J_distid, P);
+    matrix[J_distid * 4, P + 1] G_distid = project_distid(sums_distid, relative_distid, M_distid,
+        J_distid, P);
+    real logdet_distid = sum(log(M_distid[:, 1] .* M_distid[:, 3] .* M_distid[:, 6] .* M_distid[:, 10]));
+    cross_schid -= tcrossprod(G_distid');
 
-    // Fixed effects
-    matrix[P + 1, P + 1] root = cholesky_decompose(cross_schid / square(sigma) + prior_cross);
-    vector[P] coef = mdivide_right_tri_low(root[P + 1, 1:P] + raw_beta', root[1:P, 1:P])';
-    given = append_row(-coef, 1);
-    beta = anchor + to_beta * coef;
+    // The fixed effects are their approximate mean plus raw_beta on their approximate scale.
+    matrix[P + 1, P + 1] factor = cholesky_decompose(cross_schid / square(sigma) + prior_cross);
+    vector[P] coef = mdivide_right_tri_low(factor[P + 1, 1:P] + raw_beta', factor[1:P, 1:P])';
+    to_residual = append_row(-coef, 1);
+    beta = reference + to_beta * coef;
 
-    // Effects of distid, a row per level
-    vector[J_distid] v4_distid = (G4_distid * given + sigma * z_distid[:, 4]) ./ M44_distid;
-    vector[J_distid] v3_distid = (G3_distid * given + sigma * z_distid[:, 3]
-        - M43_distid .* v4_distid) ./ M33_distid;
-    vector[J_distid] v2_distid = (G2_distid * given + sigma * z_distid[:, 2]
-        - M32_distid .* v3_distid - M42_distid .* v4_distid) ./ M22_distid;
-    vector[J_distid] v1_distid = (G1_distid * given + sigma * z_distid[:, 1]
-        - M21_distid .* v2_distid - M31_distid .* v3_distid
-        - M41_distid .* v4_distid) ./ M11_distid;
-    vector[J_distid] e1_distid = relative_distid[1] * v1_distid;
-    vector[J_distid] e2_distid = relative_distid[2] * v2_distid;
-    vector[J_distid] e3_distid = relative_distid[3] * v3_distid;
-    vector[J_distid] e4_distid = relative_distid[4] * v4_distid;
-    b_distid[:, 1] = e1_distid;
-    b_distid[:, 2] = e2_distid;
-    b_distid[:, 3] = e3_distid;
-    b_distid[:, 4] = e4_distid;
+    // Each distid's effects are their conditional mean plus z on their conditional scale.
+    matrix[J_distid, 4] v_distid = effects_distid(G_distid, to_residual, M_distid, sigma, z_distid,
+        J_distid);
+    b_distid = rep_matrix(relative_distid', J_distid) .* v_distid;
 
-    // Effects of schid, a row per level
-    vector[J_schid] above1_schid = e1_distid[parent_schid];
-    vector[J_schid] above2_schid = e2_distid[parent_schid];
-    vector[J_schid] above3_schid = e3_distid[parent_schid];
-    vector[J_schid] above4_schid = e4_distid[parent_schid];
-    matrix[J_schid, 2] d_schid = to_matrix(D_schid * given, J_schid, 2);
-    vector[J_schid] rest1_schid = d_schid[:, 1] - outer_schid[1, 1] .* above1_schid
-        - outer_schid[1, 2] .* above2_schid - outer_schid[1, 3] .* above3_schid
-        - outer_schid[1, 4] .* above4_schid;
-    vector[J_schid] rest2_schid = d_schid[:, 2] - outer_schid[2, 1] .* above1_schid
-        - outer_schid[2, 2] .* above2_schid - outer_schid[2, 3] .* above3_schid
-        - outer_schid[2, 4] .* above4_schid;
+    // Each schid's effects are their conditional mean plus z on their conditional scale.
+    matrix[J_schid, 4] above_schid = b_distid[parent_schid];
+    matrix[J_schid, 2] d_schid = to_matrix(D_schid * to_residual, J_schid, 2);
+    vector[J_schid] rest1_schid = d_schid[:, 1] - outer_schid[1, 1] .* above_schid[:, 1]
+        - outer_schid[1, 2] .* above_schid[:, 2] - outer_schid[1, 3] .* above_schid[:, 3]
+        - outer_schid[1, 4] .* above_schid[:, 4];
+    vector[J_schid] rest2_schid = d_schid[:, 2] - outer_schid[2, 1] .* above_schid[:, 1]
+        - outer_schid[2, 2] .* above_schid[:, 2] - outer_schid[2, 3] .* above_schid[:, 3]
+        - outer_schid[2, 4] .* above_schid[:, 4];
     vector[J_schid] u1_schid = (U11_schid .* rest1_schid + U21_schid .* rest2_schid) ./ M11_schid;
     vector[J_schid] u2_schid = (U22_schid .* rest2_schid - M21_schid .* u1_schid) ./ M22_schid;
-    vector[J_schid] v2_schid = (u2_schid + sigma * z_schid[:, 2]) ./ M22_schid;
-    vector[J_schid] v1_schid = (u1_schid + sigma * z_schid[:, 1]
-        - M21_schid .* v2_schid) ./ M11_schid;
-    vector[J_schid] e1_schid = relative_schid[1, 1] * v1_schid;
-    vector[J_schid] e2_schid = relative_schid[2, 1] * v1_schid + relative_schid[2, 2] * v2_schid;
-    b_schid[:, 1] = basis_schid[1, 1] * e1_schid + basis_schid[1, 2] * e2_schid;
-    b_schid[:, 2] = basis_schid[2, 2] * e2_schid;
+    vector[J_schid] s2_schid = (u2_schid + sigma * z_schid[:, 2]) ./ M22_schid;
+    vector[J_schid] s1_schid = (u1_schid + sigma * z_schid[:, 1]
+        - M21_schid .* s2_schid) ./ M11_schid;
+    matrix[J_schid, 2] v_schid = append_col(s1_schid, s2_schid);
+    b_schid = v_schid * (basis_schid * relative_schid)';
 
-    // Of the map from the sampled variables
-    log_jacobian = -(logdet_schid + logdet_distid) - sum(log(head(diagonal(root), P)));
+    // This is the log Jacobian of the map from the standardised variables.
+    log_jacobian = -(logdet_schid + logdet_distid) - sum(log(head(diagonal(factor), P)));
 
-    // The standard effects' normal prior
-    effects_lp = -0.5 * ((dot_self(v1_distid) + dot_self(v2_distid) + dot_self(v3_distid)
-        + dot_self(v4_distid) + dot_self(v1_schid) + dot_self(v2_schid)) / square(sigma));
+    // The standard effects v have a standard normal prior. Here they are times sigma.
+    log_effects_prior = -0.5 * ((dot_self(to_vector(v_distid))
+        + dot_self(to_vector(v_schid))) / square(sigma));
   }
 }
 
 model {
-  // Priors
-  sd_schid_ortho ~ student_t(3, 0, unit);
-  target += sum(log1p_exp(free_schid) / bend_schid + log_inv_logit(free_schid));
+  // These are the priors.
+  sd_schid_ortho ~ student_t(3, 0, response_scale);
   L_schid_ortho ~ lkj_corr_cholesky(2);
   sd_distid ~ student_t(3, 0, scale_distid);
-  target += sum(log1p_exp(free_distid) / bend_distid + log_inv_logit(free_distid));
-  sigma ~ student_t(3, 0, residual_scale);
   prior_rows * beta ~ normal(prior_centre, prior_sd);
-  target += effects_lp + log_jacobian;
+  target += log_effects_prior;
+  sigma ~ student_t(3, 0, residual_scale);
 
-  // Likelihood
+  // These are the log Jacobians of the changes of variables.
+  target += log_slope_of_sds(unbounded_schid, map_width_schid);
+  target += log_slope_of_sds(unbounded_distid, map_width_distid);
+  target += log_jacobian;
+
+  // This is the likelihood.
   vector[N] eta = X * beta;
   eta += b_schid[level_schid, 1] + Z_schid[:, 2] .* b_schid[level_schid, 2];
   eta += b_distid[level_distid, 1] + Z_distid[:, 2] .* b_distid[level_distid, 2]
@@ -255,6 +320,7 @@ model {
 }
 
 generated quantities {
+  // The summary reports these for (1 + baseline | schid).
   matrix[2, 2] Sigma_schid = tcrossprod(basis_schid * Lambda_schid);
   vector[2] sd_schid = sqrt(diagonal(Sigma_schid));
   matrix[2, 2] cor_schid = quad_form_diag(Sigma_schid, inv(sd_schid));

@@ -1,9 +1,17 @@
 // IQbio ~ class
-// gaussian family, identity link. Written by lmer2stan.
+// lmer2stan wrote this program for the gaussian family and the identity link.
 //
-// Direct form: the textbook non-centred model.
+// The model is:
+//   y ~ normal(mu, sigma), where y is IQbio
+//   mu = X * beta
 //
-// beta: (Intercept), classlow, classmedium
+// The priors are:
+//   beta ~ normal with sd 2.5 * sd(y) around the intercept-only fit, on orthogonalised columns
+//   sigma ~ half-student_t(3, 0, sd(y))
+//
+// beta holds (Intercept), classlow, classmedium.
+//
+// This is the direct form: the textbook non-centred program.
 
 functions {
   // T such that the columns of Z * T are orthogonal with unit root mean square (Gram-Schmidt).
@@ -31,36 +39,36 @@ functions {
 }
 
 data {
-  int<lower=1> N;  // observations
-  vector[N] y;     // IQbio
-  int<lower=1> P;  // fixed effects
-  matrix[N, P] X;  // fixed-effects design
+  int<lower=1> P;  // The number of fixed effects.
+  int<lower=1> N;  // The number of rows.
+  matrix[N, P] X;  // The columns of the fixed effects.
+  vector[N] y;     // The response, IQbio.
 }
 
 transformed data {
-  real residual_scale = sd(y);                  // scale of sigma's default prior
-  // the columns under the default prior, orthogonal with unit root mean square
+  // The columns under the default prior, made orthogonal with unit root mean square.
   matrix[N, P] axes = X * orthogonal_basis(X);
-  // the coefficients' default prior is independent along these rows
+  // The coefficients' default prior is independent along these rows.
   matrix[P, P] prior_rows = axes' * X / N;
-  real null_fit = sum(y) / N;                   // the intercept-only fit
-  vector[P] prior_centre = axes' * rep_vector(null_fit / N, N);  // its centre
-  // the response's spread on the scale of the linear predictor
-  real spread = sd(y);
-  real prior_sd = 2.5 * spread;                 // its sd
+  real null_fit = sum(y) / N;   // The estimate of a model that has only an intercept.
+  // The centre of the coefficients' prior along prior_rows.
+  vector[P] prior_centre = axes' * rep_vector(null_fit / N, N);
+  real response_scale = sd(y);  // The response's sd on the scale of the linear predictor.
+  real prior_sd = 2.5 * response_scale;  // The sd of the coefficients' prior along prior_rows.
+  real residual_scale = sd(y);  // The scale of sigma's prior.
 }
 
 parameters {
-  real<lower=0> sigma;  // residual sd
-  vector[P] beta;       // fixed effects
+  vector[P] beta;       // The fixed effects.
+  real<lower=0> sigma;  // The residual sd.
 }
 
 model {
-  // Priors
-  sigma ~ student_t(3, 0, residual_scale);
+  // These are the priors.
   prior_rows * beta ~ normal(prior_centre, prior_sd);
+  sigma ~ student_t(3, 0, residual_scale);
 
-  // Likelihood
+  // This is the likelihood.
   vector[N] eta = X * beta;
   y ~ normal(eta, sigma);
 }

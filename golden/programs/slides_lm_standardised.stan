@@ -1,54 +1,66 @@
 // IQbio ~ class
-// gaussian family, identity link. Written by lmer2stan.
+// lmer2stan wrote this program for the gaussian family and the identity link.
 //
-// Standardised form: the effects are sampled as z, which a normal approximation makes
-// nearly independent of the sds. That is only a change of variables: the posterior is
-// exact. In the approximation's sums, X is orthogonal and y is a working response.
+// The model is:
+//   y ~ normal(mu, sigma), where y is IQbio
+//   mu = X * beta
 //
-// beta: (Intercept), classlow, classmedium
+// The priors are:
+//   beta ~ normal with sd 2.5 * sd(y) around the intercept-only fit, on orthogonalised columns
+//   sigma ~ half-student_t(3, 0, sd(y))
+//
+// beta holds (Intercept), classlow, classmedium.
+//
+// This is the standardised form. It samples z, which a normal approximation turns into the effects.
+// That is only a change of variables, so the posterior is exact.
 
 data {
-  int<lower=1> P;                    // fixed effects
-  matrix[P + 1, P + 1] whole_cross;  // cross-product of [X, y]
-  matrix[P + 1, P + 1] prior_cross;  // the coefficients' prior as rows of [X, y], squared
-  vector[P] anchor;                  // rough coefficients, whose fit is taken out of y
-  matrix[P, P] to_beta;              // from coefficients on the orthogonal columns to beta
-  real residual_scale;               // scale of sigma's default prior
-  // the coefficients' default prior is independent along these rows
-  matrix[P, P] prior_rows;
-  vector[P] prior_centre;            // its centre
-  real prior_sd;                     // its sd
-  int<lower=1> N;                    // observations
-  matrix[N, P] X;                    // fixed-effects design
-  vector[N] y;                       // IQbio
+  int<lower=1> P;           // The number of fixed effects.
+  // The cross-product of [X, y], with X made orthogonal and y less a rough fit.
+  matrix[P + 1, P + 1] whole_cross;
+  // The coefficients' prior, written as further rows of [X, y], has this cross-product.
+  matrix[P + 1, P + 1] prior_cross;
+  vector[P] reference;      // The fit of these rough coefficients is taken out of y in the sums.
+  matrix[P, P] to_beta;     // This turns coefficients on the orthogonal columns into those on X.
+  matrix[P, P] prior_rows;  // The coefficients' default prior is independent along these rows.
+  vector[P] prior_centre;   // The centre of the coefficients' prior along prior_rows.
+  real prior_sd;            // The sd of the coefficients' prior along prior_rows.
+  real residual_scale;      // The scale of sigma's prior.
+  int<lower=1> N;           // The number of rows.
+  matrix[N, P] X;           // The columns of the fixed effects.
+  vector[N] y;              // The response, IQbio.
 }
 
 parameters {
-  real<lower=0> sigma;  // residual sd
-  vector[P] raw_beta;   // standardised fixed effects
+  real<lower=0> sigma;  // The residual sd.
+  vector[P] raw_beta;   // The standardised fixed effects.
 }
 
 transformed parameters {
+  // The block below works these out.
   vector[P] beta;
   real log_jacobian;
-  {
-    // Fixed effects
-    matrix[P + 1, P + 1] root = cholesky_decompose(whole_cross / square(sigma) + prior_cross);
-    vector[P] coef = mdivide_right_tri_low(root[P + 1, 1:P] + raw_beta', root[1:P, 1:P])';
-    beta = anchor + to_beta * coef;
 
-    // Of the map from the sampled variables
-    log_jacobian = -sum(log(head(diagonal(root), P)));
+  {
+    // The fixed effects are their approximate mean plus raw_beta on their approximate scale.
+    matrix[P + 1, P + 1] factor = cholesky_decompose(whole_cross / square(sigma) + prior_cross);
+    vector[P] coef = mdivide_right_tri_low(factor[P + 1, 1:P] + raw_beta', factor[1:P, 1:P])';
+    beta = reference + to_beta * coef;
+
+    // This is the log Jacobian of the map from the standardised variables.
+    log_jacobian = -sum(log(head(diagonal(factor), P)));
   }
 }
 
 model {
-  // Priors
-  sigma ~ student_t(3, 0, residual_scale);
+  // These are the priors.
   prior_rows * beta ~ normal(prior_centre, prior_sd);
+  sigma ~ student_t(3, 0, residual_scale);
+
+  // These are the log Jacobians of the changes of variables.
   target += log_jacobian;
 
-  // Likelihood
+  // This is the likelihood.
   vector[N] eta = X * beta;
   y ~ normal(eta, sigma);
 }

@@ -1,11 +1,24 @@
 // response ~ 1+RCType+dist+int+(1+RCType+dist+int|subj) + (1+RCType+dist+int|item)
-// binomial family, logit link. Written by lmer2stan.
+// lmer2stan wrote this program for the binomial family and the logit link.
 //
-// Direct form: the textbook non-centred model.
+// The model is:
+//   y ~ binomial(trials, mu), where y is response
+//   logit(mu) = X * beta + Z_subj * b_subj[subj] + Z_item * b_item[item]
+//   b_subj[subj] ~ multi_normal(0, sds = sd_subj, correlation = cor_subj)
+//   b_item[item] ~ multi_normal(0, sds = sd_item, correlation = cor_item)
 //
-// beta: (Intercept), RCType, dist, int
-// b_subj: (Intercept), RCType, dist, int
-// b_item: (Intercept), RCType, dist, int
+// The priors are:
+//   beta ~ normal with sd 2.5 around the intercept-only fit, on orthogonalised columns
+//   sd_subj ~ half-student_t(3, 0, 2.5), on orthogonalised columns
+//   cor_subj ~ lkj(2), on orthogonalised columns
+//   sd_item ~ half-student_t(3, 0, 2.5), on orthogonalised columns
+//   cor_item ~ lkj(2), on orthogonalised columns
+//
+// beta holds (Intercept), RCType, dist, int.
+// b_subj holds (Intercept), RCType, dist, int.
+// b_item holds (Intercept), RCType, dist, int.
+//
+// This is the direct form: the textbook non-centred program.
 
 functions {
   // T such that the columns of Z * T are orthogonal with unit root mean square (Gram-Schmidt).
@@ -33,56 +46,65 @@ functions {
 }
 
 data {
-  int<lower=1> N;                                  // observations
-  int<lower=1> P;                                  // fixed effects
-  matrix[N, P] X;                                  // fixed-effects design
-  array[N] int<lower=0, upper=1> y;                // response
-  int<lower=1> Q_subj;                             // columns of (1 + RCType + dist + int | subj)
-  int<lower=1> J_subj;                             // levels of subj
-  matrix[N, Q_subj] Z_subj;                        // design of (1 + RCType + dist + int | subj)
-  array[N] int<lower=1, upper=J_subj> level_subj;  // each observation's subj
-  int<lower=1> Q_item;                             // columns of (1 + RCType + dist + int | item)
-  int<lower=1> J_item;                             // levels of item
-  matrix[N, Q_item] Z_item;                        // design of (1 + RCType + dist + int | item)
-  array[N] int<lower=1, upper=J_item> level_item;  // each observation's item
+  int<lower=1> N;            // The number of rows.
+  int<lower=1> P;            // The number of fixed effects.
+  matrix[N, P] X;            // The columns of the fixed effects.
+  array[N] int<lower=0, upper=1> y;  // The response, response.
+  int<lower=1> Q_subj;       // The number of columns of (1 + RCType + dist + int | subj).
+  int<lower=1> J_subj;       // The number of levels of subj.
+  matrix[N, Q_subj] Z_subj;  // The columns of (1 + RCType + dist + int | subj).
+  array[N] int<lower=1, upper=J_subj> level_subj;  // Each row's subj.
+  int<lower=1> Q_item;       // The number of columns of (1 + RCType + dist + int | item).
+  int<lower=1> J_item;       // The number of levels of item.
+  matrix[N, Q_item] Z_item;  // The columns of (1 + RCType + dist + int | item).
+  array[N] int<lower=1, upper=J_item> level_item;  // Each row's item.
 }
 
 transformed data {
-  // the columns under the default prior, orthogonal with unit root mean square
+  // The columns under the default prior, made orthogonal with unit root mean square.
   matrix[N, P] axes = X * orthogonal_basis(X);
-  // the coefficients' default prior is independent along these rows
+  // The coefficients' default prior is independent along these rows.
   matrix[P, P] prior_rows = axes' * X / N;
-  real null_fit = logit((sum(y) + 0.5) / (N + 1));  // the intercept-only fit
-  vector[P] prior_centre = axes' * rep_vector(null_fit / N, N);  // its centre
-  // makes the columns of (1 + RCType + dist + int | subj) orthogonal
+  // The estimate of a model that has only an intercept.
+  real null_fit = logit((sum(y) + 0.5) / (N + 1));
+  // The centre of the coefficients' prior along prior_rows.
+  vector[P] prior_centre = axes' * rep_vector(null_fit / N, N);
+  // The columns of (1 + RCType + dist + int | subj), times this, are orthogonal.
   matrix[Q_subj, Q_subj] basis_subj = orthogonal_basis(Z_subj);
-  // makes the columns of (1 + RCType + dist + int | item) orthogonal
+  // The columns of (1 + RCType + dist + int | item), times this, are orthogonal.
   matrix[Q_item, Q_item] basis_item = orthogonal_basis(Z_item);
 }
 
 parameters {
-  vector[P] beta;                             // fixed effects
-  // sds of (1 + RCType + dist + int | subj), on orthogonal columns
+  vector[P] beta;                 // The fixed effects.
+  // The sds of (1 + RCType + dist + int | subj), on orthogonalised columns.
   vector<lower=0>[Q_subj] sd_subj_ortho;
-  cholesky_factor_corr[Q_subj] L_subj_ortho;  // Cholesky factor of their correlations
-  matrix[J_subj, Q_subj] z_subj;              // standardised effects of subj
-  // sds of (1 + RCType + dist + int | item), on orthogonal columns
+  // The Cholesky factor of the correlations in (1 + RCType + dist + int | subj).
+  cholesky_factor_corr[Q_subj] L_subj_ortho;
+  matrix[J_subj, Q_subj] z_subj;  // The standardised effects of subj.
+  // The sds of (1 + RCType + dist + int | item), on orthogonalised columns.
   vector<lower=0>[Q_item] sd_item_ortho;
-  cholesky_factor_corr[Q_item] L_item_ortho;  // Cholesky factor of their correlations
-  matrix[J_item, Q_item] z_item;              // standardised effects of item
+  // The Cholesky factor of the correlations in (1 + RCType + dist + int | item).
+  cholesky_factor_corr[Q_item] L_item_ortho;
+  matrix[J_item, Q_item] z_item;  // The standardised effects of item.
 }
 
 transformed parameters {
+  // Lambda times its transpose is the covariance of (1 + RCType + dist + int | subj), on
+  // orthogonalised columns.
   matrix[Q_subj, Q_subj] Lambda_subj = diag_pre_multiply(sd_subj_ortho, L_subj_ortho);
+
+  // Lambda times its transpose is the covariance of (1 + RCType + dist + int | item), on
+  // orthogonalised columns.
   matrix[Q_item, Q_item] Lambda_item = diag_pre_multiply(sd_item_ortho, L_item_ortho);
 
-  // Group effects, a row per level
+  // The group effects have a row for each level.
   matrix[J_subj, Q_subj] b_subj = z_subj * (basis_subj * Lambda_subj)';
   matrix[J_item, Q_item] b_item = z_item * (basis_item * Lambda_item)';
 }
 
 model {
-  // Priors
+  // These are the priors.
   sd_subj_ortho ~ student_t(3, 0, 2.5);
   L_subj_ortho ~ lkj_corr_cholesky(2);
   sd_item_ortho ~ student_t(3, 0, 2.5);
@@ -91,7 +113,7 @@ model {
   to_vector(z_subj) ~ std_normal();
   to_vector(z_item) ~ std_normal();
 
-  // Likelihood
+  // This is the likelihood.
   vector[N] eta = X * beta;
   eta += rows_dot_product(Z_subj, b_subj[level_subj]);
   eta += rows_dot_product(Z_item, b_item[level_item]);
@@ -99,9 +121,12 @@ model {
 }
 
 generated quantities {
+  // The summary reports these for (1 + RCType + dist + int | subj).
   matrix[Q_subj, Q_subj] Sigma_subj = tcrossprod(basis_subj * Lambda_subj);
   vector[Q_subj] sd_subj = sqrt(diagonal(Sigma_subj));
   matrix[Q_subj, Q_subj] cor_subj = quad_form_diag(Sigma_subj, inv(sd_subj));
+
+  // The summary reports these for (1 + RCType + dist + int | item).
   matrix[Q_item, Q_item] Sigma_item = tcrossprod(basis_item * Lambda_item);
   vector[Q_item] sd_item = sqrt(diagonal(Sigma_item));
   matrix[Q_item, Q_item] cor_item = quad_form_diag(Sigma_item, inv(sd_item));

@@ -139,7 +139,7 @@ def _described(result: Fit) -> dict[str, object]:
     return {
         "formula": result.design.formula.text,
         "family": result.design.family.name,
-        "link": result.design.family.link,
+        "link": result.design.family.link.name,
         "rows": len(result.design.response),
         "seed": result.seed,
         "priors": result.priors,

@@ -5,7 +5,7 @@ from typing import Any
 
 from ..api import ModelOptions, SamplerOptions
 from ..grammar import OptionError, parse_formula
-from ..transpiler import FAMILY_NAMES, FORMS
+from ..transpiler import FAMILIES, FORMS
 
 _FILE_OPTIONS = ("sep", "decimal", "encoding", "na", "header", "sheet", "text")
 
@@ -15,7 +15,7 @@ def add_model_arguments(parser: ArgumentParser, needs_data: bool = True) -> None
     parser.add_argument("formula", metavar="FORMULA", help='as for lme4: "y ~ x + (x | g)"')
     parser.add_argument("data", metavar="DATA", nargs=None if needs_data else "?", help="a table")
     model = parser.add_argument_group("model").add_argument
-    model("--family", metavar="NAME", help=", ".join(FAMILY_NAMES))
+    model("--family", metavar="NAME", help=", ".join(FAMILIES))
     model("--link", metavar="NAME", help="by default the family's usual one")
     model("--weights", metavar="COLUMN", help="a column, or an expression")
     model("--offset", metavar="COLUMN", help="a column, or an expression")

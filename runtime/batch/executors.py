@@ -15,7 +15,7 @@ from weakref import WeakSet
 
 from lmer2stan.grammar import OptionError
 
-from .tasks import Result, Task
+from .tasks import Result, SubsetTask
 
 Key = TypeVar("Key")
 Submit = Callable[[Callable[[], Result]], "Future[Result]"]
@@ -35,7 +35,7 @@ def submitter(executor: Any) -> Submit:
 
 
 def run_on(
-    submit: Submit, tasks: Iterable[tuple[Key, Task]]
+    submit: Submit, tasks: Iterable[tuple[Key, SubsetTask]]
 ) -> Generator[tuple[Key, Result], None, None]:
     futures: WeakSet[Future[Result]] = WeakSet()
 
@@ -52,7 +52,7 @@ def run_on(
 
 
 def run_locally(
-    workers: int, tasks: Iterable[tuple[Key, Task]]
+    workers: int, tasks: Iterable[tuple[Key, SubsetTask]]
 ) -> Generator[tuple[Key, Result], None, None]:
     # A daemon, such as a worker of another pool, may not start a pool of its own.
     if workers == 1 or multiprocessing.current_process().daemon:
@@ -80,12 +80,12 @@ def _as_result(outcome: Result | Exception) -> Result:
 
 
 def _completed(
-    submit: Submit, tasks: Iterable[tuple[Key, Task]], most: int
-) -> Iterator[tuple[Key, Task, Result | Exception]]:
-    pending: dict[Future[Result], tuple[Key, Task]] = {}
+    submit: Submit, tasks: Iterable[tuple[Key, SubsetTask]], most: int
+) -> Iterator[tuple[Key, SubsetTask, Result | Exception]]:
+    pending: dict[Future[Result], tuple[Key, SubsetTask]] = {}
     finished: SimpleQueue[Future[Result]] = SimpleQueue()
 
-    def next_finished() -> tuple[Key, Task, Result | Exception]:
+    def next_finished() -> tuple[Key, SubsetTask, Result | Exception]:
         future = finished.get()
         key, task = pending.pop(future)
         try:
@@ -95,7 +95,7 @@ def _completed(
 
     for key, task in tasks:
         try:
-            future = submit(partial(Task.run, task))
+            future = submit(partial(SubsetTask.run, task))
         except Exception as error:
             yield key, task, error
             continue

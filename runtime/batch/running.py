@@ -12,16 +12,16 @@ import pandas as pd
 from lmer2stan.grammar import Error
 from lmer2stan.transpiler import find_family, plan_direct, wrapped
 
-from ..design.table import Table
-from ..intervals import tail_probability
-from ..problem import Problem
-from ..sampling import Settings
-from ..sampling.progress import progress_bar
+from ..data.design.table import Table
+from ..fitting.problem.problem import Problem
+from ..fitting.sampling.progress import progress_bar
+from ..fitting.sampling.settings import Settings
+from ..maths.intervals import tail_probability
 from .executors import run_locally, run_on, submitter
-from .reporting import Entry, long_table, refuse_taken_names
+from .long_table import TableEntry, long_table, refuse_taken_names
 from .store import Store
 from .subsets import Designer, SharedDesign, split
-from .tasks import Result, Task, derived_seed
+from .tasks import Result, SubsetTask, derived_seed
 
 
 @dataclass(frozen=True)
@@ -83,22 +83,22 @@ class _Run:
         self.batch, self.table = batch, table
         self.subsets = split(table, batch.by)
         self.store = None if output is None else Store(output)
-        self.entries: list[Entry] = []
+        self.entries: list[TableEntry] = []
         self.n_finished = 0
         self.show_progress: Callable[[int, int], None] = lambda *_: None
 
-    def finish(self, entry: Entry, result: Result) -> None:
+    def finish(self, entry: TableEntry, result: Result) -> None:
         entry.result = result
         self.n_finished += 1
         self.show_progress(0, self.n_finished)
 
-    def missing_tasks(self, settings: Settings) -> Iterator[tuple[Entry, Task]]:
+    def missing_tasks(self, settings: Settings) -> Iterator[tuple[TableEntry, SubsetTask]]:
         """Made one at a time, so that memory does not grow with their number."""
         batch, refusals = self.batch, []
         priors, prior_only = batch.model.get("priors"), batch.model.get("prior_only", False)
         for formula in batch.formulas:
             seeds = [derived_seed(settings.seed, formula, s.labels) for s in self.subsets]
-            entries = [Entry(formula, *pair) for pair in zip(self.subsets, seeds, strict=True)]
+            entries = [TableEntry(formula, *pair) for pair in zip(self.subsets, seeds, strict=True)]
             self.entries += entries
             try:
                 shared = SharedDesign(
@@ -119,8 +119,8 @@ class _Run:
                     yield entry, task
 
     def _task_unless_settled(
-        self, entry: Entry, shared: SharedDesign, settings: Settings
-    ) -> Task | None:
+        self, entry: TableEntry, shared: SharedDesign, settings: Settings
+    ) -> SubsetTask | None:
         model = self.batch.model
         entry.shared_notes = shared.notes
         try:
@@ -128,7 +128,7 @@ class _Run:
         except Error as error:
             self.finish(entry, Result.of_failure(error))
             return None
-        task = Task(
+        task = SubsetTask(
             design=design,
             priors=model.get("priors"),
             form=model.get("form", "auto"),

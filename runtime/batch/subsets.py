@@ -10,15 +10,15 @@ import pandas as pd
 
 from lmer2stan.grammar import DataError, Error, suggest
 
-from ..arrays import Indices
-from ..degenerate import refuse_degenerate
-from ..design import Design
-from ..design.columns import read_column
-from ..design.evaluator import Evaluator
-from ..design.labels import row_name
-from ..design.options import evaluate_option
-from ..design.table import Table
-from ..design.values import as_factor
+from ..data.design.columns import read_column
+from ..data.design.design import Design
+from ..data.design.evaluator import Evaluator
+from ..data.design.labels import row_name
+from ..data.design.options import evaluate_option
+from ..data.design.table import Table
+from ..data.design.values import as_factor
+from ..fitting.problem.degenerate import refuse_degenerate
+from ..support.arrays import Indices
 
 # Takes a formula, data and the model options.
 Designer = Callable[..., Design]

@@ -9,13 +9,13 @@ import numpy as np
 
 from lmer2stan.grammar import Error
 
-from ..arrays import Floats
-from ..compiling import Job
-from ..design import Design
-from ..engines import open_session
-from ..fitting import fit_job
-from ..sampling import Settings
-from ..threads import one_blas_thread
+from ..data.design.design import Design
+from ..fitting.engines.client import open_session
+from ..fitting.job import Job
+from ..fitting.sampling.settings import Settings
+from ..posterior.obtaining import sample_posterior
+from ..support.arrays import Floats
+from ..support.threads import one_blas_thread
 
 SUMMARY_COLUMNS = ("mean", "sd", "lower", "upper", "ess_bulk", "ess_tail", "rhat")
 
@@ -37,7 +37,7 @@ class Result:
 
 
 @dataclass(frozen=True, eq=False)
-class Task:
+class SubsetTask:
     design: Design
     priors: Mapping[str, str] | None
     form: str
@@ -56,7 +56,7 @@ class Task:
         job = Job.of(self.design, self.priors, self.form, self.prior_only)
         notes = job.program.findings.notes  # A refusal inside the session would end its worker.
         with open_session(self.settings.engine) as session:
-            fit = fit_job(job, self.settings, session)
+            fit = sample_posterior(job, self.settings, session)
         summary = fit.summary(self.prob)
         return Result(
             parameters=tuple(summary.index),

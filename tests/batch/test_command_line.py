@@ -53,7 +53,7 @@ def no_sampling(monkeypatch):
     def sample(*_):
         pytest.fail("The sampler was started.")
 
-    monkeypatch.setattr("lmer2stan.runtime.engines.Session.sample", sample)
+    monkeypatch.setattr("lmer2stan.runtime.fitting.engines.client.Session.sample", sample)
 
 
 def as_table(text):

@@ -108,14 +108,14 @@ class Backwards(Executor):
     """Waits for a number of tasks, then does the last first. The very first one fails."""
 
     def __init__(self, size):
-        self.size, self.held, self.has_failed = size, [], False
+        self.size, self.bounded, self.has_failed = size, [], False
 
     def submit(self, work):
-        self.held.append((future := Future(), work))
-        if len(self.held) == self.size:
-            while self.held:
-                waiting, work = self.held.pop()
-                if self.held or self.has_failed:
+        self.bounded.append((future := Future(), work))
+        if len(self.bounded) == self.size:
+            while self.bounded:
+                waiting, work = self.bounded.pop()
+                if self.bounded or self.has_failed:
                     waiting.set_result(work())
                 else:
                     self.has_failed = True

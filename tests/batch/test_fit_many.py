@@ -12,7 +12,7 @@ from pandas.testing import assert_frame_equal
 
 import lmer2stan
 from batch.batches import FORMULA, QUICK, SLOPES, recordings
-from lmer2stan.runtime.batch.tasks import Task
+from lmer2stan.runtime.batch.tasks import SubsetTask
 
 SUMMARY = ["mean", "sd", "lower", "upper", "ess_bulk", "ess_tail", "rhat"]
 
@@ -36,8 +36,8 @@ def assert_means(table, parameter, expected):
 @pytest.fixture
 def fitted(monkeypatch):
     """The tasks that have been run."""
-    tasks, run = [], Task.run
-    monkeypatch.setattr(Task, "run", lambda task: (tasks.append(task), run(task))[1])
+    tasks, run = [], SubsetTask.run
+    monkeypatch.setattr(SubsetTask, "run", lambda task: (tasks.append(task), run(task))[1])
     return tasks
 
 
@@ -256,7 +256,7 @@ def test_a_refused_call_leaves_the_folder_as_it_was(tmp_path, fitted):
 
 @pytest.mark.slow
 def test_results_are_stored_as_they_arrive(tmp_path, fitted, monkeypatch):
-    run = Task.run
+    run = SubsetTask.run
 
     def interrupted_at_the_third(task):
         if len(fitted) == 2:
@@ -264,7 +264,7 @@ def test_results_are_stored_as_they_arrive(tmp_path, fitted, monkeypatch):
         return run(task)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(Task, "run", interrupted_at_the_third)
+        patch.setattr(SubsetTask, "run", interrupted_at_the_third)
         many(output=tmp_path)
     resumed = many(output=tmp_path)
     assert len(fitted) == 3
@@ -320,7 +320,7 @@ def test_nor_does_it_serve_another_coding_or_version(tmp_path, fitted, monkeypat
 @pytest.mark.slow
 def test_a_failure_is_not_stored(tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(Task, "_fitted", lambda task: [][0])
+        patch.setattr(SubsetTask, "_fitted", lambda task: [][0])
         assert errors(many(output=tmp_path))["Cz"] == "IndexError: list index out of range"
     assert not errors(many(output=tmp_path))
 
@@ -339,7 +339,7 @@ def test_one_progress_bar_counts_the_fits(progress, monkeypatch):
     monkeypatch.setattr(
         tqdm.tqdm, "__init__", lambda bar, **kw: (totals.append(kw["total"]), start(bar, **kw))[1]
     )
-    monkeypatch.setattr("lmer2stan.runtime.sampling.progress._PATIENCE", 0)
+    monkeypatch.setattr("lmer2stan.runtime.fitting.sampling.progress._PATIENCE", 0)
     monkeypatch.setattr(sys, "stderr", Terminal())
     many(formulas=["y ~ 1", "y ~ x"], progress=progress)
     assert totals == [6] * progress

@@ -8,7 +8,7 @@ import pytest
 from evidence_data import table
 from monte_carlo import assert_same_distribution, sampled
 
-from lmer2stan.runtime.engines import Session
+from lmer2stan.runtime.fitting.engines.client import Session
 
 pytestmark = pytest.mark.slow
 

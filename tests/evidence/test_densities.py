@@ -10,7 +10,7 @@ from textbook import LATENT, LINKS, Term, Textbook, log_likelihood
 
 import lmer2stan
 from evaluating import Evaluator
-from lmer2stan.runtime.results import Posterior, wanted_variables
+from lmer2stan.runtime.posterior.draws import Posterior, wanted_variables
 
 TOLERANCE = 1e-6
 STEP = 1e-5

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 
 import lmer2stan
 from lmer2stan.runtime import Job
-from lmer2stan.runtime.packing import find_patterns
-from lmer2stan.runtime.pilot import averaging_slowdown
-from lmer2stan.runtime.sweep import reduce_rows
+from lmer2stan.runtime.fitting.packing.repeats import find_patterns
+from lmer2stan.runtime.fitting.pilot.averaging import averaging_slowdown
+from lmer2stan.runtime.fitting.problem.reducing import reduce_rows
 
 FIXED = ["1", "x", "0 + x", "x * a", "f + u", "0", "x + offset(z / 4)"]
 TERMS = [
@@ -128,14 +128,14 @@ def _bad_pilot(job, rng):
     problem, pilot = job.problem, job.pilot
     weights = np.exp(rng.normal(0, 1.5, problem.n_rows))
     y = rng.normal(0, 0.5, problem.n_rows)
-    reductions = tuple(reduce_rows(problem, r.layout, weights, y) for r in pilot.reductions)
+    reductions = tuple(reduce_rows(problem, r.nesting, weights, y) for r in pilot.reductions)
     return replace(pilot, weights=weights, y=y, reductions=reductions)
 
 
 def _with_largest_block_integrated(job):
     """Which the plan would choose only for more levels and rows."""
     plan, chains = job.plan, []
-    for chain, reduction in zip(plan.chains, job.pilot.reductions, strict=True):
+    for chain, reduction in zip(plan.nests, job.pilot.reductions, strict=True):
         if chain.blocks == (plan.largest_block,):
             n_patterns = len(find_patterns(reduction)[0])
             by_matrix = n_patterns == 1 and chain.finest.width > 2
@@ -143,26 +143,29 @@ def _with_largest_block_integrated(job):
                 chain, n_patterns=n_patterns, by_matrix=by_matrix, treatment="integrated"
             )
         chains.append(chain)
-    plan = replace(plan, chains=tuple(chains), rows="rotated")
-    assume(plan.root == "following" and plan.integrated_terms)
+    plan = replace(plan, nests=tuple(chains), rows="rotated")
+    assume(plan.coefficients == "following" and plan.integrated_terms)
     return plan
 
 
 def _varied_plan(job, by_matrix, is_averaged, is_whitened, shrinks_rows):
     """Also the strategies that the plan would choose only for far larger designs."""
     plan, chains = job.plan, []
-    for chain, reduction in zip(plan.chains, job.pilot.reductions, strict=True):
+    for chain, reduction in zip(plan.nests, job.pilot.reductions, strict=True):
         is_lone = len(chain.blocks) == 1 and chain.finest.width > 1
         if is_lone and is_averaged and averaging_slowdown(reduction, job.pilot) < np.inf:
             chain = replace(chain, by_matrix=by_matrix, n_patterns=1, treatment="averaged")
         elif is_lone and by_matrix and chain.treatment != "averaged":
             chain = replace(chain, by_matrix=True, n_patterns=len(find_patterns(reduction)[0]))
         chains.append(chain)
-    root = "whitened" if is_whitened and chains else plan.root
+    root = "whitened" if is_whitened and chains else plan.coefficients
     family, rows = job.problem.model.family, plan.rows
     if shrinks_rows and plan.form == "standardised":
-        if family.is_normal and sum(len(chain.blocks) for chain in chains) > 1:
+        if (
+            job.problem.model.likelihood.is_linear_normal
+            and sum(len(chain.blocks) for chain in chains) > 1
+        ):
             rows = "rotated"
         elif family.name in ("binomial", "poisson") and job.problem.design.weights is None:
             rows = "merged"
-    return replace(plan, chains=tuple(chains), root=root, rows=rows)
+    return replace(plan, nests=tuple(chains), coefficients=root, rows=rows)

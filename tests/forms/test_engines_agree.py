@@ -10,7 +10,7 @@ import lmer2stan
 from catalogue import CASES, case
 from evaluating import Evaluator
 from lmer2stan.api import make_job
-from lmer2stan.runtime.sampling import Space
+from lmer2stan.runtime.fitting.sampling.space import Space
 from tools import ROOT
 
 EVERY_PRIOR = {
@@ -27,6 +27,7 @@ EVERY_PRIOR = {
 WIDE = "(1 | subj) + ar1(0 + factor(time) | subj)"
 TRIALS = "cbind(k, n - k)"
 RAGGED = slice(5, -2)
+HELPERS = ROOT / "transpiler" / "stan" / "helpers"
 QUICK_BUILD = {"CXXFLAGS_PROGRAM": "-Og"}
 
 # A compile is slow, so each pairs a family with a strategy that no other one has.
@@ -60,8 +61,11 @@ PROGRAMS = {
 
 
 def functions_in(code):
+    """Stan's functions and our helpers, but not those that are written for one program."""
     bare = re.sub("//.*", "", code)
-    return set(re.findall(r"(\w+)\(", bare))
+    defined = re.findall(r"(?m)^  (?:vector|matrix) (\w+)\(", bare)
+    written = {name for name in defined if not (HELPERS / f"{name}.stan").exists()}
+    return set(re.findall(r"(\w+)\(", bare)) - written
 
 
 def test_every_function_that_we_emit_is_covered():
@@ -70,9 +74,9 @@ def test_every_function_that_we_emit_is_covered():
     for entry in CASES.values():
         for form in ("auto", "direct"):
             emitted |= functions_in(entry.transpile(form=form).code)
-    for source in (ROOT / "transpiler" / "lower").glob("*.py"):
-        emitted |= set(re.findall(r'call\(\s*"(\w+)"', source.read_text()))
-    for helper in (ROOT / "transpiler" / "stan" / "helpers").glob("*.stan"):
+    for source in (ROOT / "transpiler").rglob("*.py"):
+        emitted |= set(re.findall(r'(?:call|_stan)\(\s*"(\w+)"', source.read_text()))
+    for helper in HELPERS.glob("*.stan"):
         emitted |= functions_in(helper.read_text())
     assert emitted - covered == set()
 

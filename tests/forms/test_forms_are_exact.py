@@ -9,9 +9,10 @@ from scipy import stats
 from catalogue import CASES, NORMAL
 from evaluating import Evaluator, jacobian
 from lmer2stan.api import make_job
-from lmer2stan.runtime.results import Posterior, wanted_variables
-from lmer2stan.runtime.results.effects import Effects
-from lmer2stan.runtime.sampling import Space
+from lmer2stan.runtime.fitting.sampling.space import Space
+from lmer2stan.runtime.posterior.draws import Posterior, wanted_variables
+from lmer2stan.runtime.posterior.effects import Effects
+from lmer2stan.transpiler import Sampled
 
 THOROUGH = settings(max_examples=150, suppress_health_check=list(HealthCheck))
 QUICK = settings(THOROUGH, max_examples=8)
@@ -40,8 +41,8 @@ class Pair:
 
     def to_direct(self, outputs):
         values = {}
-        for name, source in self.sources.items():
-            if source.role == "effects":
+        for name, source in ((item.name, item) for item in self.sources):
+            if source.role is Sampled.NON_CENTRED_EFFECTS:
                 value = self._standard_effects(outputs, self.job.problem.terms[source.owner])
             elif name in outputs:
                 value = outputs[name]
@@ -200,6 +201,6 @@ def test_catalogue(name):
 def test_the_check_notices_a_dropped_jacobian():
     direct, fast = catalogue_jobs("scalar", "standardised")
     compiled = fast.program.compiled
-    object.__setattr__(compiled, "code", compiled.code.replace(" + log_jacobian;", ";"))
+    object.__setattr__(compiled, "code", compiled.code.replace("target += log_jacobian;", ""))
     with pytest.raises(AssertionError):
         check_standardised(direct, fast)

@@ -22,12 +22,12 @@ from catalogue import CASES
 )
 def test_choices(name, form, root, rows, chains):
     plan = CASES[name].transpile().compiled.plan
-    assert (plan.form, plan.root, plan.rows) == (form, root, rows)
-    assert [[block.group for block in chain.blocks] for chain in plan.chains] == chains
+    assert (plan.form, plan.coefficients, plan.rows) == (form, root, rows)
+    assert [[block.group for block in chain.blocks] for chain in plan.nests] == chains
 
 
 def treatments(program):
-    return {chain.finest.group: chain.treatment for chain in program.compiled.plan.chains}
+    return {chain.finest.group: chain.treatment for chain in program.compiled.plan.nests}
 
 
 def test_the_largest_of_crossed_normal_blocks_is_integrated_unless_all_is_to_be_sampled():
@@ -50,7 +50,7 @@ def test_only_similar_levels_are_averaged(first_level, treatment):
 
 def test_levels_that_are_alike_are_counted_once():
     def patterns(name):
-        return CASES[name].transpile().compiled.plan.chains[0].n_patterns
+        return CASES[name].transpile().compiled.plan.nests[0].n_patterns
 
     assert [patterns(name) for name in ("shared_matrix", "patterns", "correlated")] == [1, 3, 60]
 
@@ -72,7 +72,10 @@ def test_the_integrated_program_does_not_grow_with_the_rows():
 
 def test_many_coefficients_on_many_levels_are_whitened():
     formula = f"y ~ {' + '.join(f'x{k}' for k in range(40))} + (x0 | g)"
-    roots = [lmer2stan.transpile(formula, grouped(n, 10, 40)).compiled.plan.root for n in (10, 100)]
+    roots = [
+        lmer2stan.transpile(formula, grouped(n, 10, 40)).compiled.plan.coefficients
+        for n in (10, 100)
+    ]
     assert roots == ["integrated", "whitened"]
 
 

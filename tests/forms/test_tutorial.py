@@ -6,7 +6,7 @@ import pytest
 
 import lmer2stan
 from evaluating import Evaluator
-from lmer2stan.runtime.sampling import convergence_table
+from lmer2stan.runtime.maths.convergence import convergence_table
 from tools import ROOT
 
 PREDICTORS = ["RCType", "dist", "int"]
@@ -51,7 +51,7 @@ def test_the_direct_form_has_the_same_density_and_gradient(model, table):
 
     def as_theirs(point):
         outputs = ours.outputs(point)
-        values = {THEIR_NAMES[name]: outputs[name] for name in program.compiled.parameters}
+        values = {THEIR_NAMES[p.name]: outputs[p.name] for p in program.compiled.parameters}
         return theirs.model.unconstrain(values)
 
     # The two differ only in the order of their parameters.

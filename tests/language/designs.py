@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from lmer2stan.runtime.design import build_design
+from lmer2stan.runtime.data.design.build import build_design
 from lmer2stan.transpiler import find_family
 
 

@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lmer2stan.grammar import DataError, Error, FormulaError, OptionError
-from lmer2stan.runtime.design.functions import FUNCTIONS
+from lmer2stan.runtime.data.design.functions import FUNCTIONS
 from lmer2stan.transpiler import SIGNATURES
 
 MIXED = "y_na ~ x_na * f_na + flag + day + (1 | id_na)"

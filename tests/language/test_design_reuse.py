@@ -13,7 +13,7 @@ import pytest
 from designs import assert_close, design
 
 from lmer2stan.grammar import DataError
-from lmer2stan.runtime.design import check_design
+from lmer2stan.runtime.data.design.checks import check_design
 
 
 def test_rows_of_one_unseen_group_share_a_code(data):

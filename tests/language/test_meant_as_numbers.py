@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import lmer2stan
 from lmer2stan import DataError, Error, FormulaError, OptionError, design
-from lmer2stan.runtime.storage.frames import pack_frame, unpack_frame
+from lmer2stan.runtime.posterior.storage.frames import pack_frame, unpack_frame
 
 
 def table(values):

@@ -8,8 +8,8 @@ import pytest
 
 import lmer2stan
 from lmer2stan import DataError
-from lmer2stan.runtime.storage.archive import reading, write_document
-from lmer2stan.runtime.storage.designs import pack_design, unpack_design
+from lmer2stan.runtime.posterior.storage.archive import reading, write_document
+from lmer2stan.runtime.posterior.storage.designs import pack_design, unpack_design
 
 SCALE = ["never", "rarely", "sometimes", "often", "always"]
 

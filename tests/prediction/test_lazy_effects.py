@@ -7,8 +7,8 @@ import pytest
 from scipy import linalg, stats
 from small_fits import all_effects, assert_summarises, fitted, pooled
 
-from lmer2stan.runtime import arrays
-from lmer2stan.runtime.results import effects
+from lmer2stan.runtime.posterior import effects
+from lmer2stan.runtime.support import arrays
 
 # The blocks of nested_thrice hold 60, 40 and 14 effects, and there are 200 draws.
 BUDGETS = {"all kept": 114, "two kept": 54, "one kept": 14, "none kept": 0}

@@ -190,7 +190,7 @@ def test_a_series_goes_by_its_labels():
 
 
 def test_threads_change_no_number(monkeypatch):
-    monkeypatch.setattr("lmer2stan.runtime.arrays._CHUNK_NUMBERS", 4000)
+    monkeypatch.setattr("lmer2stan.runtime.support.arrays._CHUNK_NUMBERS", 4000)
     alone, together = (short_fit("y ~ x + (x | subj)", cores=cores) for cores in (1, 3))
     assert together.predict(kind="observation").equals(alone.predict(kind="observation"))
     assert together.loo().pointwise.equals(alone.loo().pointwise)

@@ -12,7 +12,7 @@ import lmer2stan
 from catalogue import CASES, simulated
 from lmer2stan.api import make_job
 from lmer2stan.cli import main
-from lmer2stan.runtime.layout import find_layout
+from lmer2stan.runtime.data.composition import find_composition
 from lmer2stan.transpiler.equation.hierarchy import find_hierarchy
 from tools import ROOT
 
@@ -78,7 +78,7 @@ def test_the_levels_multiply_out_to_the_linear_predictor(formula):
     contrasts = {"f": "contr.sum"} if "* f" in formula else None
     problem = job_of(formula, table, contrasts=contrasts).problem
     design, rng = problem.design, np.random.default_rng(0)
-    hierarchy = find_hierarchy(problem.model, find_layout(design))
+    hierarchy = find_hierarchy(problem.model, find_composition(design))
     beta = rng.normal(size=design.X.shape[1])
     expected, deviations, indices = design.X.to_numpy() @ beta, {}, {}
     for term, block in zip(problem.model.terms, design.random, strict=True):
@@ -115,7 +115,7 @@ def test_each_parameter_has_a_symbol_of_its_own(name):
     lines = [line for line in lines if line.tag == "mrow"]
     outermost = [a for a in lines if not any(a is not b and a in b.iter() for b in lines)]
     symbols = {ElementTree.tostring(x) for line in outermost for x in line if x.tag != "mo"}
-    assert len(symbols) == len(job.problem.model.quantities)
+    assert len(symbols) == len(job.problem.model.parameters)
 
 
 def test_names_stay_text():

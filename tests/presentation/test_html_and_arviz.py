@@ -10,7 +10,7 @@ from presented import MARKUP, oddly_labelled, short, sleep
 from scipy import stats
 
 import lmer2stan
-from lmer2stan.runtime.presentation.paragraph import methods_paragraph
+from lmer2stan.runtime.reporting.paragraph import methods_paragraph
 from tools import ROOT
 
 

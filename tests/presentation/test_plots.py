@@ -11,8 +11,8 @@ from scipy import stats
 
 import lmer2stan
 from catalogue import simulated
-from lmer2stan.runtime.presentation.plots import KINDS
-from lmer2stan.runtime.presentation.prior_draws import PriorDraws
+from lmer2stan.runtime.reporting.plots import KINDS
+from lmer2stan.runtime.reporting.prior_draws import PriorDraws
 from tools import ROOT
 
 SLEEP = pd.read_csv(ROOT / "examples" / "sleepstudy.csv")
@@ -164,7 +164,7 @@ def test_prior_draws_agree_with_stan_sampling_the_prior(formula, family, priors)
     options = {"family": family, "priors": priors, "prior_only": True, "form": "direct"}
     fit = lmer2stan.fit(formula, simulated().head(48), seed=1, progress=False, **options)
     draws = PriorDraws(fit.job.problem, 0)
-    for quantity in fit.posterior.model.quantities:
+    for quantity in fit.posterior.model.parameters:
         own = draws.of(quantity)
         ess = min(fit.summary().loc[quantity.name, ["ess_bulk", "ess_tail"]])
         for share in (0.1, 0.5, 0.9):

@@ -17,10 +17,11 @@ from presented import SHORT, oddly_labelled, short, sleep
 
 import lmer2stan
 from catalogue import simulated
-from lmer2stan.runtime import compiling
-from lmer2stan.runtime.storage import draws, versions
-from lmer2stan.runtime.storage.archive import reading, write_document
-from lmer2stan.runtime.storage.designs import pack_design, unpack_design
+from lmer2stan.runtime.fitting import job as compiling
+from lmer2stan.runtime.posterior.storage import draws
+from lmer2stan.runtime.posterior.storage.archive import reading, write_document
+from lmer2stan.runtime.posterior.storage.designs import pack_design, unpack_design
+from lmer2stan.runtime.posterior.storage.provenance import versions
 
 # Written by lmer2stan 0.1.0, with the answers that it gave. Never write these again: a new
 # format gets files of its own.

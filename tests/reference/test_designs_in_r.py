@@ -9,10 +9,10 @@ import pandas as pd
 import pytest
 
 import lmer2stan
-from lmer2stan.runtime.reference.live import match_design
-from lmer2stan.runtime.reference.request import Request
-from lmer2stan.runtime.reference.running import write_value
-from lmer2stan.runtime.tables.declared import with_labels
+from lmer2stan.runtime.data.tables.declared import with_labels
+from lmer2stan.runtime.lme4.live import match_design
+from lmer2stan.runtime.lme4.request import Request
+from lmer2stan.runtime.lme4.running import write_value
 from lmer2stan.transpiler import SIGNATURES
 from tools import ROOT
 

@@ -45,7 +45,7 @@ def random_point(terms, rng):
     """In lme4's parameters: a Cholesky factor by columns, or sds and then a correlation."""
     point = []
     for term in terms:
-        if term.correlation == "free":
+        if term.has_correlation_matrix:
             columns, rows = np.triu_indices(term.width)
             diagonal, below = rng.uniform(0.2, 1.5, len(rows)), rng.normal(0, 0.4, len(rows))
             point += np.where(rows == columns, diagonal, below).tolist()

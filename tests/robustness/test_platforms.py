@@ -16,8 +16,9 @@ from packaging.requirements import Requirement
 import lmer2stan
 from batch.processes import wait_for
 from lmer2stan.cli import main
-from lmer2stan.runtime import find_rscript, threads
-from lmer2stan.runtime.engines import client, worker
+from lmer2stan.runtime.fitting.engines import client, worker
+from lmer2stan.runtime.lme4.running import find_rscript
+from lmer2stan.runtime.support import threads
 from tools import ROOT
 
 FORMULA = "Reaction ~ Days + (1 | Subject)"

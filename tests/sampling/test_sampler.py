@@ -18,8 +18,11 @@ import lmer2stan
 from catalogue import CASES
 from lmer2stan.api import make_job
 from lmer2stan.cli import main
-from lmer2stan.runtime.engines import Run, Session, client, open_session
-from lmer2stan.runtime.sampling import Space, convergence_table, progress
+from lmer2stan.runtime.fitting.engines import client
+from lmer2stan.runtime.fitting.engines.client import Run, Session, open_session
+from lmer2stan.runtime.fitting.sampling import progress
+from lmer2stan.runtime.fitting.sampling.space import Space
+from lmer2stan.runtime.maths.convergence import convergence_table
 from tools import ROOT
 
 SLEEPSTUDY = ROOT / "examples" / "sleepstudy.csv"

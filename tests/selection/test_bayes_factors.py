@@ -10,8 +10,8 @@ from scipy import integrate, special, stats
 
 import lmer2stan
 from catalogue import CASES
-from lmer2stan.runtime.selection.simple_effects import simple_effect
-from lmer2stan.runtime.selection.variances import constrain, unconstrain
+from lmer2stan.runtime.analysis.bayes_factors.simple_effects import simple_effect
+from lmer2stan.runtime.analysis.bayes_factors.variances import constrain, unconstrain
 
 slow = pytest.mark.slow
 NESTED, CROSSED = "y ~ x + z + (1 | g)", "y ~ x + z + (1 | g) + (1 | item)"
@@ -212,7 +212,7 @@ def test_the_variances_prior_is_the_one_that_stan_samples():
     drawn = fit(formula, CASES["scalar"].data, priors=priors, prior_only=True, draws=500)
     problem, posterior = drawn.job.problem, drawn.posterior
     factors = {term.stem: posterior.factor(term) for term in problem.model.terms}
-    points = unconstrain(problem, posterior.pooled("sigma")[:, 0], factors)
+    points = unconstrain(posterior)
     for stem, factor in constrain(problem, points)[1].items():
         assert np.allclose(factor, factors[stem])
     for step, centred in zip(1e-5 * np.eye(points.shape[1]), (points - points.mean(0)).T, strict=1):

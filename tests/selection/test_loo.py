@@ -11,10 +11,10 @@ from scipy import special, stats
 import lmer2stan
 from catalogue import CASES, simulated
 from lmer2stan.runtime import Job
-from lmer2stan.runtime.selection import leaving_out
-from lmer2stan.runtime.selection.densities import Cases
-from lmer2stan.runtime.selection.integration import Sets
-from lmer2stan.runtime.selection.psis import leave_out
+from lmer2stan.runtime.analysis.loo import leaving_out
+from lmer2stan.runtime.analysis.loo.cases import Cases
+from lmer2stan.runtime.analysis.loo.integration import Sets
+from lmer2stan.runtime.analysis.loo.psis import leave_out
 
 slow = pytest.mark.slow
 

@@ -8,9 +8,9 @@ import pytest
 from scipy import linalg
 
 import lmer2stan
-from lmer2stan.runtime.results import effects
-from lmer2stan.runtime.sweep import eliminate_draws
-from lmer2stan.runtime.sweep.merged_levels import MergedLevels
+from lmer2stan.runtime.maths.elimination.merged_levels import MergedLevels
+from lmer2stan.runtime.maths.elimination.steps import eliminate_draws
+from lmer2stan.runtime.posterior import effects
 
 FORMULAS = ["y ~ x + (1 | pupil)", "y ~ x + (time | pupil) + (x | school)"]
 N_DRAWS = 8

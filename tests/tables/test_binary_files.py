@@ -15,7 +15,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 from lmer2stan.grammar import DataError, Error
-from lmer2stan.runtime.tables import read_table
+from lmer2stan.runtime.data.tables.formats import read_table
 from tools import ROOT
 
 DAY = datetime.date(2024, 3, 1)

@@ -8,8 +8,8 @@ import pyreadstat
 import pytest
 
 from lmer2stan import DataError, design, read_table
-from lmer2stan.runtime.storage.archive import reading, write_document
-from lmer2stan.runtime.storage.designs import pack_design, unpack_design
+from lmer2stan.runtime.posterior.storage.archive import reading, write_document
+from lmer2stan.runtime.posterior.storage.designs import pack_design, unpack_design
 
 DOSES = [0.0, 10, 50] * 4
 DOSE_LABELS = {0: "none", 10: "low", 50: "high"}

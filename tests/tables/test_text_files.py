@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 
 from lmer2stan.grammar import DataError, OptionError
-from lmer2stan.runtime.tables import read_table
+from lmer2stan.runtime.data.tables.formats import read_table
 from tools import ROOT
 
 CLEAN = "rt,cond,subj\n249.5,ctl,1\n310.25,exp,1\n-0.5,ctl,2\n400,exp,2\n"

@@ -1,6 +1,6 @@
 """A model in multilevel notation."""
 
+from .composition import Column, Composition, Regressor
 from .document import Equation, write_equation
-from .layout import Column, Layout, Predictor
 
-__all__ = ["Column", "Equation", "Layout", "Predictor", "write_equation"]
+__all__ = ["Column", "Composition", "Equation", "Regressor", "write_equation"]

@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from itertools import groupby
 
 from ..model import Model
+from ..notation import Grid, Line, Math, Script, Text, as_latex, as_mathml
+from .composition import Composition, composition_without_data
 from .groups import GroupLines
 from .hierarchy import Hierarchy, find_hierarchy
-from .layout import Layout, layout_without_data
-from .notation import Grid, Line, Math, Script, Text, as_latex, as_mathml
-from .response import AUXILIARY, response_lines
+from .response import response_lines
 from .symbols import at_level, fixed_symbol, folded, index, symbol, total
 
 _PRIOR_WIDTH = 70
@@ -26,10 +26,10 @@ class Equation(str):
 
 
 def write_equation(
-    model: Model, layout: Layout | None, priors: Mapping[str, str] | None = None
+    model: Model, composition: Composition | None, priors: Mapping[str, str] | None = None
 ) -> Equation:
-    """`layout` is None without data. `priors` describes each parameter's, if they are wanted."""
-    known = layout or layout_without_data(model.outline)
+    """Without data there is no `composition`. `priors` describes each parameter's, if wanted."""
+    known = composition or composition_without_data(model.outline)
     hierarchy = find_hierarchy(model, known)
     distributions = hierarchy.distributions
     groups = [
@@ -41,7 +41,7 @@ def write_equation(
     lines += _sums(hierarchy)
     if priors is not None:
         lines += _prior_lines(_symbols(model, hierarchy, groups), priors)
-    if layout is None and any(coefficient.column for coefficient in hierarchy.coefficients):
+    if composition is None and any(coefficient.column for coefficient in hierarchy.coefficients):
         lines.append(((), Text(_WITHOUT_DATA)))
     equation = Equation(as_latex(lines))
     equation.mathml = as_mathml(lines)
@@ -58,7 +58,7 @@ def _sums(hierarchy: Hierarchy) -> list[Line]:
 
 
 def _symbols(model: Model, hierarchy: Hierarchy, groups: list[GroupLines]) -> dict[str, Math]:
-    symbols: dict[str, Math] = {q.name: AUXILIARY[q.name] for q in model.auxiliary}
+    symbols: dict[str, Math] = {own.name: own.symbol for own in model.family.auxiliary}
     symbols |= {q.name: Script("τ", str(k)) for k, q in enumerate(model.thresholds, 1)}
     for coefficient in hierarchy.coefficients:
         if coefficient.position is not None:

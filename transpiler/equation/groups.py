@@ -3,18 +3,18 @@
 from dataclasses import dataclass
 from itertools import combinations
 
-from .hierarchy import Distribution
-from .notation import Brackets, Grid, Line, Math, Script, Text, joined
+from ..notation import Brackets, Grid, Line, Math, Script, Text, joined
+from .hierarchy import LevelDistribution
 from .symbols import at_level, folded, index, mean_at, squared
 
-_WIDEST_IN_PLACE = {True: 4, False: 2}  # by whether the matrix is diagonal
+_WIDEST_IN_PLACE = {True: 4, False: 2}  # The key says whether the matrix is diagonal.
 _WIDEST_WRITTEN_OUT = 5
 
 
 @dataclass(frozen=True)
 class GroupLines:
-    distribution: Distribution
-    n_earlier: int  # terms on the same index, whose shared sd or correlation these must not be
+    distribution: LevelDistribution
+    n_earlier: int  # Earlier terms on the same index need other symbols than this one.
 
     @property
     def members(self) -> list[Script]:
@@ -29,23 +29,20 @@ class GroupLines:
         is_shared = self.distribution.term.source.hom and len(self.distribution.coefficients) > 1
         return Script("σ", self._tag if is_shared else member)
 
-    def _cor(self, first: Math, second: Math, lag: Math) -> Script:
-        structure = self.distribution.term.source.structure
-        if structure == "us":
-            return Script("ρ", (first, second))
-        return Script("ρ", self._tag, lag if structure == "ar1" and lag != "1" else ())
+    def _cor(self, first: Math, second: Math, lag: Math) -> Math | None:
+        return self.distribution.term.correlation.symbol(self._tag, first, second, lag)
 
     def symbols(self) -> dict[str, Math]:
         """By the parameter's name in the summary."""
         term, members = self.distribution.term, self.members
         sds = zip(term.sds, map(self._sd, members), strict=False)
         cors = zip(term.cors, (self._cor(*p, "1") for p in combinations(members, 2)), strict=False)
-        return {quantity.name: symbol for quantity, symbol in (*sds, *cors)}
+        return {parameter.name: symbol for parameter, symbol in (*sds, *cors) if symbol}
 
     def lines(self) -> list[Line]:
         level, members = self.distribution.level, self.members
         means = [mean_at(coefficient, level) for coefficient in self.distribution.coefficients]
-        is_diagonal = self.distribution.term.source.structure == "diag"
+        is_diagonal = not self.distribution.term.cors
         left: Math = _column(members)
         mean: Math = _column(means)
         below: list[Line] = []
@@ -65,13 +62,15 @@ class GroupLines:
         first, second = members[min(row, column)], members[max(row, column)]
         if row == column:
             return squared(self._sd(first))
-        return self._covariance(first, second, str(abs(row - column)))
+        return self._covariance(
+            first, second, str(self.distribution.term.correlation.lag(row, column))
+        )
 
     def _covariance(self, first: Math, second: Math, lag: Math) -> Math:
-        if self.distribution.term.source.structure == "diag":
+        if (cor := self._cor(first, second, lag)) is None:
             return "0"
         sds = self._sd(first), self._sd(second)
-        return self._cor(first, second, lag), squared(sds[0]) if sds[0] == sds[1] else sds
+        return cor, squared(sds[0]) if sds[0] == sds[1] else sds
 
     def _matrix(self) -> Math:
         places = range(len(self.distribution.coefficients))

@@ -7,8 +7,8 @@ coefficient, and so moves into its mean. Multiplied out, the levels give X beta 
 from dataclasses import dataclass, field
 from itertools import count
 
-from ..model import GroupTerm, Model
-from .layout import Column, Layout, Predictor
+from ..model import GroupEffects, Model
+from .composition import Column, Composition, Regressor
 
 
 @dataclass(frozen=True)
@@ -22,10 +22,10 @@ class Level:
 @dataclass(eq=False)
 class Coefficient:
     column: Column
-    position: int | None = None  # among the fixed effects
-    levels: list[Level] = field(default_factory=list)  # over which it varies, finest first
-    host: "Coefficient | None" = None  # in whose mean it stands; None is the linear predictor
-    number: int = 0  # among those of its host, from 1; the intercept has 0
+    position: int | None = None  # This counts the fixed effects.
+    levels: list[Level] = field(default_factory=list)  # It varies over these, finest first.
+    host: "Coefficient | None" = None  # It stands in the host's mean, or in the predictor.
+    number: int = 0  # This counts its host's guests from 1. The intercept has 0.
     guests: dict[Level, list["Coefficient"]] = field(default_factory=dict)
 
     @property
@@ -35,8 +35,8 @@ class Coefficient:
 
 
 @dataclass(frozen=True)
-class Distribution:
-    term: GroupTerm
+class LevelDistribution:
+    term: GroupEffects
     level: Level
     coefficients: tuple[Coefficient, ...]
 
@@ -44,7 +44,7 @@ class Distribution:
 @dataclass(frozen=True)
 class Hierarchy:
     coefficients: tuple[Coefficient, ...]
-    distributions: tuple[Distribution, ...]
+    distributions: tuple[LevelDistribution, ...]
 
     @property
     def top(self) -> list[Coefficient]:
@@ -52,17 +52,17 @@ class Hierarchy:
         return sorted(on_top, key=lambda coefficient: coefficient.number)
 
 
-def find_hierarchy(model: Model, layout: Layout) -> Hierarchy:
-    found: dict[frozenset[Predictor], Coefficient] = {}
+def find_hierarchy(model: Model, composition: Composition) -> Hierarchy:
+    found: dict[frozenset[Regressor], Coefficient] = {}
 
     def coefficient(column: Column) -> Coefficient:
         return found.setdefault(frozenset(column), Coefficient(column))
 
-    for position, column in enumerate(layout.fixed):
+    for position, column in enumerate(composition.fixed):
         coefficient(column).position = position
     levels: list[Level] = []
     distributions = []
-    for term, columns in zip(model.terms, layout.random, strict=True):
+    for term, columns in zip(model.terms, composition.random, strict=True):
         members = tuple(map(coefficient, columns))
         taken = {level for member in members for level in member.levels}
         free = (x for x in levels if x.group == term.source.group and x not in taken)
@@ -70,19 +70,19 @@ def find_hierarchy(model: Model, layout: Layout) -> Hierarchy:
             levels.append(level := Level(len(levels), term.source.group))
         for member in members:
             member.levels = sorted([*member.levels, level], key=lambda level: level.number)
-        distributions.append(Distribution(term, level, members))
-    _place(list(found.values()), layout)
+        distributions.append(LevelDistribution(term, level, members))
+    _place(list(found.values()), composition)
     ordered = sorted(distributions, key=lambda distribution: distribution.level.number)
     return Hierarchy(tuple(found.values()), tuple(ordered))
 
 
-def _place(coefficients: list[Coefficient], layout: Layout) -> None:
+def _place(coefficients: list[Coefficient], composition: Composition) -> None:
     homes = [(host, level) for host in coefficients for level in host.levels]
-    # The coarsest level at which the predictors are constant, and there the closest match.
+    # A guest goes to the coarsest level at which it is constant, and there to the closest match.
     homes.sort(key=lambda home: (-home[1].number, -len(home[0].column)))
     slopes = count(1)
     for guest in coefficients:
-        if home := next((home for home in homes if _can_host(*home, guest, layout)), None):
+        if home := next((home for home in homes if _can_host(*home, guest, composition)), None):
             guest.host, level = home
             guest.host.guests.setdefault(level, []).append(guest)
         elif guest.column:
@@ -93,12 +93,14 @@ def _place(coefficients: list[Coefficient], layout: Layout) -> None:
             guest.number = number
 
 
-def _can_host(host: Coefficient, level: Level, guest: Coefficient, layout: Layout) -> bool:
+def _can_host(
+    host: Coefficient, level: Level, guest: Coefficient, composition: Composition
+) -> bool:
     return (
         set(host.column) < set(guest.column)
         and all(level.group in p.constant_in for p in guest.column if p not in host.column)
         and all(
-            own.number > level.number and (level.group, own.group) in layout.nested
+            own.number > level.number and (level.group, own.group) in composition.nested
             for own in guest.levels
         )
     )

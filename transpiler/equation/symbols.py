@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from lmer2stan.grammar import Chain, Name, Unary, parse_expression
 
+from ..notation import Grid, Math, Script, Text, joined
+from .composition import Regressor
 from .hierarchy import Coefficient, Level
-from .layout import Predictor
-from .notation import Grid, Math, Script, Text, joined
 
 _LETTERS = "jklmqrs"
 _TERMS_A_LINE = 4
@@ -53,7 +53,7 @@ def mean_at(coefficient: Coefficient, level: Level) -> Math:
     """The fixed effect stands once, at the coarsest level; the finer ones are deviations."""
     has_constant = coefficient.position is not None and level == coefficient.levels[-1]
     guests = [product(guest, index(level)) for guest in coefficient.guests.get(level, ())]
-    return total([fixed_symbol(coefficient)] * has_constant + guests)
+    return total([fixed_symbol(coefficient), *guests] if has_constant else guests)
 
 
 def total(terms: Sequence[Math]) -> Math:
@@ -73,7 +73,7 @@ def squared(node: Script) -> Script:
     return replace(node, above="2")
 
 
-def _predictor(predictor: Predictor) -> Math:
+def _predictor(predictor: Regressor) -> Math:
     return named(predictor.variable, Text(predictor.suffix) if predictor.suffix else ())
 
 

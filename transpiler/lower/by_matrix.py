@@ -1,164 +1,148 @@
-"""A lone block whose levels fall into few patterns: whole matrices, once per pattern."""
+"""Eliminates a lone block whose levels fall into few patterns, with whole matrices."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
-from ..plan import Chain
-from ..stan.tree import (
-    REAL,
-    Assign,
-    Expr,
-    For,
-    Name,
-    Number,
-    Statement,
-    Step,
-    Type,
-    call,
-    let,
-    typed,
-)
-from . import sweep
-from .algebra import crossprod
-from .context import data, indexes
-from .sweep import Setting
+from ..plan import NestPlan
+from ..roles import NestData
+from ..stan.tree import REAL, Assign, Expr, For, Name, Number, Statement, Step, Type, call, typed
+from ..stan.variables import data, indexes
+from . import elimination
+from .elimination import Setting
+from .entrywise import crossprod
 
-_PATTERN = Name("k")
+_PATTERN = Name("k", typed("int"))
 
 
 @dataclass
-class MatrixSweep:
+class MatrixEliminator:
     setting: Setting
-    chain: Chain
+    nest: NestPlan
     factors: tuple[Expr, Expr, Expr] | None = None
 
     def __post_init__(self) -> None:
-        self.block = self.chain.finest
-        self.J, self.K = sweep.block_levels(self.block), sweep.n_patterns(self.chain)
+        self.block = self.nest.finest
+        self.J, self.K = elimination.block_levels(self.block), elimination.n_patterns(self.nest)
         self.is_single = Number(1) == self.K
         self.square = typed("matrix", self.block.width, self.block.width)
-        self.squares = typed(
-            "matrix", *self.square.sizes, array=() if self.is_single else (self.K,)
-        )
-        self.by_level = sweep.block_type(self.block)
+        patterns = () if self.is_single else (self.K,)
+        self.squares = typed("matrix", *self.square.sizes, array=patterns)
+        self.by_level = elimination.block_type(self.block)
 
     def eliminate(self, body: list[Statement]) -> tuple[Expr, Expr]:
         steps: list[Statement] = []
-        R = sweep.factor_data(self.chain, self.squares, "factor_matrices")
+        R = elimination.factor_data(self.nest, self.squares, NestData.R_MATRICES)
         self.U = self._each(steps, self.squares, "U", self._at(R) * self._lambda(steps))
-        V = self._each(steps, self.squares, "V", _root(call("tcrossprod", self._at(self.U))))
-        halves = call("sum", call("log", call("diagonal", self._at(V))))
+        W = self._each(steps, self.squares, "W", self._whitening(self._at(self.U)))
+        halves = call("sum", call("log", call("diagonal", self._at(W))))
         if self.is_single:
-            log_det = self.J * halves
+            log_det = -self.J * halves
         else:
             each = self._each(steps, typed("vector", self.K), "logdets", halves)
-            log_det = call("dot_product", sweep.pattern_sizes(self.chain), each)
-        if (given := self.setting.given) is None:
-            cross = self._cross_product(steps, V)
+            log_det = -call("dot_product", elimination.pattern_sizes(self.nest), each)
+        if (known := self.setting.known) is None:
+            cross: Expr = self._cross_product(steps, W)
         else:
-            whiten = self._each(steps, self.squares, "whiten", self._inverse(self._at(V)).T)
-            residuals = sweep.projected_residuals(self.setting, self.chain, given)
-            left = self._times(self._let(steps, self.by_level, "r", residuals), whiten)
-            within = sweep.squares_within(self.setting, self.chain, given)
-            cross = self._let(steps, REAL, "squares", within + _squared_norm(left))
+            residuals = elimination.projected_residuals(self.setting, self.nest, known)
+            d = self._let(steps, self.by_level, "r", residuals)
+            left = call("to_vector", self._times(d, self._transposed(steps, "Wt", W)))
+            within = elimination.squares_within(self.setting, self.nest, known)
+            cross = self._let(steps, REAL, "squares", within + call("dot_self", left))
         log_det = self._let(steps, REAL, "logdet", log_det)
-        comment = f"Eliminate {self.block.group}: V is the Cholesky factor of I + UU'"
+        comment = f"Eliminate the effects of {self.block.group}. W'W is the inverse of I + UU'."
         body.append(Step(comment, tuple(steps)))
         return log_det, cross
 
-    def shared_with_coefficients(self, body: list[Statement], z: dict[str, Expr]) -> Expr:
+    def shared_with_coefficients(self, body: list[Statement], z: Mapping[str, Expr]) -> Expr:
         _, _, transposed = self._factors(body)
-        spread = call("to_vector", self._times(z[self.block.stem], transposed))
-        return self.setting.noise(sweep.projections(self.setting, self.chain).T * spread)
+        moved = call("to_vector", self._times(z[self.block.stem], transposed))
+        return self.setting.noise(elimination.projections(self.setting, self.nest).T * moved)
 
-    def substitute(self, body: list[Statement], given: Expr, z: dict[str, Expr]) -> list[Expr]:
+    def substitute(self, body: list[Statement], known: Expr, z: Mapping[str, Expr]) -> list[Expr]:
+        inverse, gain, _ = self._factors(body)
         steps: list[Statement] = []
-        inverse, gain, _ = self._factors(steps)
-        residuals = sweep.projected_residuals(self.setting, self.chain, given)
+        residuals = elimination.projected_residuals(self.setting, self.nest, known)
         d = self._let(steps, self.by_level, "d", residuals)
         shifted = self._times(d, gain) + self.setting.noise(z[self.block.stem])
-        value = self._times(self._let(steps, self.by_level, "u", shifted), inverse)
-        if not self.is_single:
-            comment = "each level's row, once they are sorted by pattern"
-            value = value[data("place", indexes(self.J, self.J), comment, "place", self.block.stem)]
-        v, first = self._let(steps, self.by_level, "v", value), 1
-        for covariance in self.setting.of(self.block):
-            term = covariance.term
-            last = first + term.width - 1
-            own = v if term.width == self.block.width else v[:, first:last]
-            effects = covariance.effects(v[:, first] if term.width == 1 else own, self.J)
-            steps.append(Assign(Name(term.output("b")), effects))
-            first = last + 1
-        body.append(Step(f"Effects of {self.block.group}, a row per level", tuple(steps)))
+        if self.is_single:
+            value = shifted * inverse
+        else:
+            comment = f"Each {self.block.group}'s place when the levels are sorted by pattern."
+            place = data("place", indexes(self.J, self.J), comment, NestData.PLACE, self.block.stem)
+            value = self._times(self._let(steps, self.by_level, "u", shifted), inverse)[place]
+        v = self._let(steps, self.by_level, "v", value)
+        self.setting.assign_effects(steps, self.block, v)
+        comment = (
+            f"Each {self.block.group}'s effects are their conditional mean, given its projected "
+            "residuals d, plus z on their conditional scale."
+        )
+        body.append(Step(comment, tuple(steps)))
         return [call("to_vector", v)]
 
     def _factors(self, body: list[Statement]) -> tuple[Expr, Expr, Expr]:
         """With M the Cholesky factor of I + U'U: M's inverse, U / M', and its transpose."""
         if self.factors is None:
-            M = _root(crossprod(self._at(self.U)))
-            inverse = self._each(body, self.squares, "Minv", self._inverse(M))
-            gain = self._each(body, self.squares, "gain", self._at(self.U) * self._at(inverse).T)
-            flipped = self._at(gain).T
-            transposed = (
-                flipped if self.is_single else self._each(body, self.squares, "gainT", flipped)
+            steps: list[Statement] = []
+            inverse = self._each(steps, self.squares, "Minv", self._whitening(self._at(self.U).T))
+            gain = self._each(steps, self.squares, "gain", self._at(self.U) * self._at(inverse).T)
+            self.factors = inverse, gain, self._transposed(steps, "gainT", gain)
+            comment = (
+                f"Given all else, the standard effects of one {self.block.group} have the "
+                "precision I + U'U. Minv is the inverse of its Cholesky factor."
             )
-            self.factors = inverse, gain, transposed
+            body.append(Step(comment, tuple(steps)))
         return self.factors
 
-    def _cross_product(self, body: list[Statement], V: Expr) -> Expr:
-        size, columns = self.block.width**2, self.setting.n_columns
-        flat: Expr = call("to_vector", crossprod(self._inverse(self._at(V))))
-        if self.is_single:
-            inverse = self._let(body, typed("vector", size), "inverse", flat)
-        else:
-            stacked = self._let(body, typed("matrix", size, self.K), "inverse", None)
-            body.append(For(_PATTERN.name, self.K, (Assign(stacked[:, _PATTERN], flat),)))
-            inverse = call("to_vector", stacked)
-        n_entries = sweep.entries_of(self.chain, size)
-        value = sweep.cross_product(self.setting, self.chain, inverse, n_entries)
-        return self._let(body, typed("matrix", columns, columns), "cross", value)
+    def _cross_product(self, body: list[Statement], W: Expr) -> Name:
+        size = self.block.width**2
+        flat: Expr = call("to_vector", crossprod(self._at(W)))
+        if not self.is_single:
+            columns = self._let(body, typed("matrix", size, self.K), "inverses", None)
+            body.append(For(_PATTERN.name, self.K, (Assign(columns[:, _PATTERN], flat),)))
+            flat = call("to_vector", columns)
+        type_ = typed("vector", elimination.multiple(self.K, size))
+        inverse = self._let(body, type_, "inverse", flat)
+        return elimination.cross_product(body, self.setting, self.nest, inverse)
 
     def _lambda(self, body: list[Statement]) -> Expr:
         covariances, width = self.setting.of(self.block), self.block.width
         if len(covariances) == 1:
             return covariances[0].matrix(Number(width))
-        joint, first = self._let(body, self.square, "joint", call("rep_matrix", 0, width, width)), 1
-        for covariance in covariances:
-            last = first + covariance.term.width - 1
+        joint = self._let(body, self.square, "joint", call("rep_matrix", 0, width, width))
+        for covariance, span in zip(covariances, self.block.spans, strict=True):
+            first, last = span.start + 1, span.stop
             if first == last:
                 body.append(Assign(joint[first, first], covariance.sd))
             else:
                 part = covariance.matrix(Number(covariance.term.width))
                 body.append(Assign(joint[first:last, first:last], part))
-            first = last + 1
         return joint
 
-    def _let(self, body: list[Statement], type_: Type, prefix: str, value: Expr | None) -> Expr:
-        return let(body, type_, f"{prefix}_{self.block.stem}", value)
+    def _whitening(self, U: Expr) -> Expr:
+        return call("whitening", U, self.block.width)
+
+    def _let(self, body: list[Statement], type_: Type, name: str, value: Expr | None) -> Name:
+        return elimination.local(body, self.block, type_, name, value)
 
     def _at(self, by_pattern: Expr) -> Expr:
         return by_pattern if self.is_single else by_pattern[_PATTERN]
 
-    def _each(self, body: list[Statement], type_: Type, prefix: str, value: Expr) -> Expr:
+    def _each(self, body: list[Statement], type_: Type, name: str, value: Expr) -> Expr:
         if self.is_single:
-            return self._let(body, type_, prefix, value)
-        name = self._let(body, type_, prefix, None)
-        body.append(For(_PATTERN.name, self.K, (Assign(name[_PATTERN], value),)))
-        return name
+            return self._let(body, type_, name, value)
+        array = self._let(body, type_, name, None)
+        body.append(For(_PATTERN.name, self.K, (Assign(array[_PATTERN], value),)))
+        return array
+
+    def _transposed(self, body: list[Statement], name: str, matrices: Expr) -> Expr:
+        flipped = self._at(matrices).T
+        return flipped if self.is_single else self._each(body, self.squares, name, flipped)
 
     def _times(self, rows: Expr, matrices: Expr) -> Expr:
         if self.is_single:
             return rows * matrices
-        comment = "the last level of each pattern"
-        last = data("ends", indexes(self.K, self.J), comment, "pattern_ends", self.block.stem)
+        comment = f"The last {self.block.group} of each pattern, when sorted by pattern."
+        last = data(
+            "ends", indexes(self.K, self.J), comment, NestData.PATTERN_ENDS, self.block.stem
+        )
         return call("multiply_patterns", rows, matrices, last)
-
-    def _inverse(self, lower: Expr) -> Expr:
-        return call("mdivide_left_tri_low", lower, call("identity_matrix", self.block.width))
-
-
-def _root(product: Expr) -> Expr:
-    return call("cholesky_decompose", call("add_diag", product, 1))
-
-
-def _squared_norm(matrix: Expr) -> Expr:
-    return call("dot_self", call("to_vector", matrix))

@@ -2,54 +2,58 @@
 
 from dataclasses import dataclass, replace
 
-from ..model import GroupTerm
+from ..correlations import OneCorrelation
+from ..model import GroupEffects
+from ..roles import ModelData, PilotData, Sampled
 from ..stan.names import ORTHOGONAL
-from ..stan.tree import REAL, AddToTarget, Expr, Global, Source, Statement, Tilde, call, let, typed
-from . import defaults
-from .context import Context, data
-from .parameters import (
-    Parts,
-    follows,
-    half_t,
-    parameter,
-    prior_arguments,
-    vector_parameter,
-    vector_priors,
+from ..stan.tree import (
+    REAL,
+    AddToTarget,
+    Constant,
+    Expr,
+    Global,
+    Statement,
+    Step,
+    call,
+    let,
+    typed,
 )
+from ..stan.variables import data, statistic
+from .context import Context, Parts
+from .parameters import declare, declare_vector, state_prior, state_priors
 
 
 @dataclass(frozen=True)
 class Covariance:
     """An effect is Lambda times standard normals, and then `basis` times that, if there is one."""
 
-    term: GroupTerm
+    term: GroupEffects
     parts: Parts
     sd: Expr
-    is_one_sd: bool
-    factor: Expr | None  # None where Lambda is diagonal
+    factor: Expr | None  # This is Lambda, unless it is diagonal.
     basis: Expr | None
 
     def entry(self, row: int, column: int) -> Expr | None:
-        """An entry of Lambda, counted from 0; None where it is always zero."""
+        """An entry of Lambda, counted from 0, unless it is always zero."""
         if self.factor is not None:
             return self.factor[row + 1, column + 1] if column <= row else None
         if row != column:
             return None
-        return self.sd if self.is_one_sd else self.sd[row + 1]
+        return self.sd if self.term.has_one_sd else self.sd[row + 1]
 
     def relative_to(self, sigma: Expr, width: Expr, body: list[Statement]) -> "Covariance":
-        """The same in units of sigma, as the sweep wants it."""
+        """The same in units of sigma, as the elimination takes it."""
         name = f"relative_{self.term.stem}"
         if self.factor is not None:
             factor = let(body, typed("matrix", width, width), name, self.factor / sigma)
             return replace(self, factor=factor)
-        type_ = REAL if self.is_one_sd else typed("vector", width)
+        type_ = REAL if self.term.has_one_sd else typed("vector", width)
         return replace(self, sd=let(body, type_, name, self.sd / sigma))
 
     def matrix(self, width: Expr) -> Expr:
         if self.factor is not None:
             return self.factor
-        if self.is_one_sd:
+        if self.term.has_one_sd:
             return self.sd * call("identity_matrix", width)
         return call("diag_matrix", self.sd)
 
@@ -57,106 +61,95 @@ class Covariance:
         """Reported effects from standard ones, both with a row per level."""
         if self.factor is not None:
             return standard * (self.factor if self.basis is None else self.basis * self.factor).T
-        if self.is_one_sd:
+        if self.term.has_one_sd:
             return self.sd * standard
         return call("rep_matrix", self.sd.T, n_levels).times(standard)
 
 
-def lower_covariance(context: Context, term: GroupTerm) -> Covariance:
-    transformed: list[Statement] = []
+def lower_covariance(context: Context, term: GroupEffects) -> Covariance:
     stem = term.stem + ORTHOGONAL if term.is_orthogonalised else term.stem
-    is_one_sd = term.has_one_sd or context.is_scalar(term)
-    sd, priors = _sds(context, term, stem, is_one_sd, transformed)
-    if term.correlation == "none":
-        parts = Parts(tuple(transformed), tuple(priors))
-        return Covariance(term, parts, sd, is_one_sd, None, None)
-
+    body: list[Statement] = []
+    sd, parts = _sds(context, term, stem, body)
+    label = term.source.label
+    if not term.cors:
+        step = Step(f"The effects of {label} vary this much between levels.", tuple(body))
+        return Covariance(term, parts + Parts(transformed=(step,)), sd, None, None)
     width = context.width(term)
     square = typed("matrix", width, width)
-    lower = _free if term.correlation == "free" else _structured
-    root, prior = lower(context, term, stem)
-    value = sd * root if is_one_sd else call("diag_pre_multiply", sd, root)
-    factor = let(transformed, square, term.output("Lambda"), value)
-
-    generated: list[Statement] = []
-    basis = defaults.basis(context, term) if term.is_orthogonalised else None
+    sampled, root = _correlations(term, stem, width)
+    value = sd * root if term.has_one_sd else call("diag_pre_multiply", sd, root)
+    factor = let(body, square, term.output("Lambda"), value)
+    where = ", on orthogonalised columns" if term.is_orthogonalised else ""
+    comment = f"Lambda times its transpose is the covariance of {label}{where}."
+    reported: list[Statement] = []
+    basis = _basis(context, term) if term.is_orthogonalised else None
     if basis is not None:
-        Sigma = let(generated, square, f"Sigma_{term.stem}", call("tcrossprod", basis * factor))
-        sds = call("sqrt", call("diagonal", Sigma))
-        reported = let(generated, typed("vector", width), term.output("sd"), sds)
-        cors = call("quad_form_diag", Sigma, call("inv", reported))
-        let(generated, square, term.output("cor"), cors)
-    elif term.correlation == "free":
-        let(generated, square, term.output("cor"), call("tcrossprod", root))
-    parts = Parts(tuple(transformed), (*priors, *prior), tuple(generated))
-    return Covariance(term, parts, sd, is_one_sd, factor, basis)
+        Sigma = let(reported, square, f"Sigma_{term.stem}", call("tcrossprod", basis * factor))
+        value = call("sqrt", call("diagonal", Sigma))
+        sds = let(reported, typed("vector", width), term.output("sd"), value)
+        let(reported, square, term.output("cor"), call("quad_form_diag", Sigma, call("inv", sds)))
+    elif term.has_correlation_matrix:
+        let(reported, square, term.output("cor"), call("tcrossprod", root))
+    parts += Parts(
+        transformed=(Step(comment, tuple(body)),),
+        priors=tuple(state_prior(context, sampled, term.correlation_prior)),
+        generated=(Step(f"The summary reports these for {label}.", tuple(reported)),),
+    )
+    return Covariance(term, parts, sd, factor, basis)
+
+
+def _basis(context: Context, term: GroupEffects) -> Expr:
+    type_ = typed("matrix", context.width(term), context.width(term))
+    comment = f"The columns of {term.source.label}, times this, are orthogonal."
+    value = call("orthogonal_basis", context.Z(term))
+    return statistic("basis", type_, comment, value, term.stem, ModelData.BASIS)
 
 
 def _sds(
-    context: Context, term: GroupTerm, stem: str, is_one_sd: bool, body: list[Statement]
-) -> tuple[Expr, list[Statement]]:
-    source, label = Source("sd", term.stem), term.source.label
-
-    def default(value: Expr, position: int | None) -> list[Statement]:
-        scale = defaults.sd_scale(context, term)
-        return [Tilde(value, half_t(scale if position is None else scale[position + 1]))]
-
-    size = None if is_one_sd else context.width(term)
-    comment = f"sd of {label}" if is_one_sd else f"sds of {label}"
-    comment += ", on orthogonal columns" * term.is_orthogonalised
-    jacobian: list[Statement] = []
-    if not context.is_direct and all(quantity.bounds == (0, None) for quantity in term.sds):
-        sd, jacobian = _softened(term, stem, size, comment, body)
-    elif size is None:
-        sd = parameter(f"sd_{stem}", term.sds[0], source, comment=comment)
+    context: Context, term: GroupEffects, stem: str, body: list[Statement]
+) -> tuple[Expr, Parts]:
+    size = None if term.has_one_sd else context.width(term)
+    what = f"{'sd' if size is None else 'sds'} of {term.source.label}"
+    what += ", on orthogonalised columns" if term.is_orthogonalised else ""
+    whole = replace(
+        declare(f"sd_{stem}", term.sds[0], Sampled.SD, f"The {what}.", size), owner=term.stem
+    )
+    jacobians: list[Statement] = []
+    sd: Expr
+    if context.is_direct or any(source.bounds != (0, None) for source in term.sds):
+        sd, elements = declare_vector(body, whole, term.sds)
     else:
-        sd, elements = vector_parameter(body, "sd", term.sds, source, size, comment, stem)
-        return sd, vector_priors(context, sd, elements, term.sds, default)
-    elements = [sd[k + 1] for k in range(len(term.sds))]
-    return sd, vector_priors(context, sd, elements, term.sds, default) + jacobian
+        type_, plural = (REAL, "") if size is None else (typed("vector", size), "s")
+        comment = f"to_sd{plural} turns this into the {what}."
+        free = Global(
+            f"unbounded_{term.stem}", "parameters", type_, comment, Sampled.UNBOUNDED_SD, term.stem
+        )
+        use = f"that to_sd{plural} takes for {term.source.label}."
+        scale = data("map_scale", type_, f"The scale {use}", PilotData.SD_MAP_SCALE, term.stem)
+        width = data("map_width", REAL, f"The width {use}", PilotData.SD_MAP_WIDTH, term.stem)
+        sd = let(body, type_, whole.name, call(f"to_sd{plural}", free, scale, width))
+        elements = [sd[k + 1] for k in range(len(term.sds))]
+        rest = call("log", scale / width)
+        jacobians.append(AddToTarget(call(f"log_slope_of_sd{plural}", free, width)))
+        jacobians.append(Constant(rest if size is None else call("sum", rest)))
+    priors = state_priors(context, sd, elements, term.sds)
+    return sd, Parts(priors=tuple(priors), jacobians=tuple(jacobians))
 
 
-def _softened(
-    term: GroupTerm, stem: str, size: Expr | None, comment: str, body: list[Statement]
-) -> tuple[Expr, list[Statement]]:
-    """Sds from unbounded parameters, by a map that leaves the posterior closer to normal.
-
-    Stan's own map, the log, gives an sd near zero a long tail and then a steep wall. This one is
-    the log for the smallest and the largest values, and close to linear in between.
-    """
-    type_ = REAL if size is None else typed("vector", size)
-    source = Source("free_sd", term.stem)
-    free = Global(f"free_{term.stem}", "parameters", type_, f"unbounded {comment}", source)
-    knee = data("knee", type_, "around here the sds' map is linear", "knee", term.stem)
-    bend = data("bend", REAL, "how slowly it turns exponential", "bend", term.stem)
-    grown = call("log1p_exp", free) / bend
-    shape = call("expm1", grown)
-    sd = let(body, type_, f"sd_{stem}", knee * shape if size is None else knee.times(shape))
-    slope = grown + call("log_inv_logit", free)
-    return sd, [AddToTarget(slope if size is None else call("sum", slope))]
-
-
-def _free(context: Context, term: GroupTerm, stem: str) -> tuple[Expr, list[Statement]]:
-    type_ = typed("cholesky_factor_corr", context.width(term))
-    comment = "Cholesky factor of their correlations"
-    root = Global(f"L_{stem}", "parameters", type_, comment, Source("cholesky", term.stem))
-    prior = term.cors[0].prior
-    eta = 2 if prior is None else 1 if prior.is_flat else prior_arguments(context, prior)[0]
-    return root, [Tilde(root, call("lkj_corr_cholesky", eta))]
-
-
-def _structured(context: Context, term: GroupTerm, stem: str) -> tuple[Expr, list[Statement]]:
-    (quantity,), width = term.cors, context.width(term)
-    comment = "between any two columns" if term.correlation == "cs" else "between neighbours"
-    rho = parameter(f"cor_{stem}", quantity, Source("rho", term.stem), comment=comment)
-    if term.correlation == "ar1":
-        root, share = call("ar1_factor", rho, width), (rho + 1) / 2
-    else:
-        if term.columns is None:
-            rho = replace(rho, type=replace(rho.type, lower=-1.0 / (width - 1)))
-        matrix = call("add_diag", call("rep_matrix", rho, width, width), 1 - rho)
-        root, share = call("cholesky_decompose", matrix), (rho * (width - 1) + 1) / width
-    if quantity.prior is not None and quantity.prior.name != "lkj":
-        return root, follows(context, rho, quantity.prior)
-    eta = 2 if quantity.prior is None else prior_arguments(context, quantity.prior)[0]
-    return root, [Tilde(share, call("beta", eta, eta))]
+def _correlations(term: GroupEffects, stem: str, width: Expr) -> tuple[Global, Expr]:
+    """What is sampled, and the Cholesky factor of the correlation matrix."""
+    label, correlation = term.source.label, term.correlation
+    if not isinstance(correlation, OneCorrelation):
+        type_ = typed("cholesky_factor_corr", width)
+        comment = f"The Cholesky factor of the correlations in {label}."
+        root = Global(
+            f"L_{stem}", "parameters", type_, comment, Sampled.CORRELATION_FACTOR, term.stem
+        )
+        return root, root
+    comment = f"The correlation between {correlation.comment} in {label}."
+    rho = replace(
+        declare(f"cor_{stem}", term.cors[0], Sampled.CORRELATION, comment), owner=term.stem
+    )
+    if term.columns is None and isinstance(lowest := correlation.lowest(width), Expr):
+        rho = replace(rho, type=replace(rho.type, lower=lowest))
+    return rho, correlation.factor(rho, width)

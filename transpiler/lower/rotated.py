@@ -4,54 +4,57 @@ The first rows are the largest block's own, one for each of its effects. Their r
 that block are just what its elimination reads, so it can be integrated out given the others.
 """
 
-from ..stan.tree import AddToTarget, Assign, Expr, Name, Scope, Statement, Step, call, let, typed
-from .context import Context, X, count, data
+from ..roles import ModelData, RowData
+from ..stan.assembly import define
+from ..stan.tree import AddToTarget, Constant, Expr, Scope, Statement, Step, call, let, total, typed
+from ..stan.variables import P, count, data
+from .context import Context, Parts
 from .covariance import Covariance
-from .likelihood import random_part
-from .parameters import Parts
-from .passes import draw_effects, gaussian_likelihood, sweep_up
+from .elimination import multiple
+from .likelihood import LOG_CONSTANT, random_part
+from .stages import draw_effects, eliminate, normal_likelihood
 
-_N = count("N", "rows, rotated from the observations by a QR decomposition", "n_rows")
-_OBSERVATIONS = count("observations", "", "n_observations")
-_Y = data("y", typed("vector", _N), "the response in those rows", "response")
-_COMMENT = "Likelihood. The rotation keeps the weighted sum of squared residuals"
+_N = count(
+    "N",
+    "A QR decomposition turns the observations into this many rows, with the same sum of squared "
+    "residuals for any effects.",
+    RowData.N_ROWS,
+)
+_OBSERVATIONS = count("observations", "The number of observations.", ModelData.N_OBSERVATIONS)
+_Y = data("rotated_y", typed("vector", _N), "The response in the rotated rows.", RowData.RESPONSE)
+_X = data("rotated_X", typed("matrix", _N, P), "X in the rotated rows.", RowData.X)
 
 
-def lower_rotated(
-    context: Context, covariances: list[Covariance], beta: Expr | None
-) -> tuple[Parts, list[Statement]]:
+def lower_rotated(context: Context, covariances: list[Covariance], beta: Expr | None) -> Parts:
     integrated = [c for c in covariances if c.term in context.plan.integrated_terms]
     rows: list[Statement] = []
-    residual = _residual(context, beta, rows)
-    model: list[Statement] = [Step(_COMMENT, tuple(rows))]
-    done = sweep_up(context, integrated, model, residual)
+    residual = let(rows, _Y.type, "residual", _residual(context, beta))
+    first = Step("The likelihood reads the residuals of the rotated rows.", tuple(rows))
+    model: list[Statement] = [first]
+    done = eliminate(context, integrated, model, residual)
     (squares,) = done.crosses or [call("dot_self", residual)]
-    value = gaussian_likelihood(
-        context, _OBSERVATIONS, done.setting.per_variance(squares), done.log_dets
-    )
-    model.append(AddToTarget(value))
-    if not integrated:
-        return Parts(), model
-
-    generated: list[Statement] = []
-    for term in context.plan.integrated_terms:
-        let(generated, context.effects_type(term, context.n_levels(term)), term.output("b"))
+    squares = done.setting.per_variance(squares)
+    value = normal_likelihood(context, _OBSERVATIONS, squares, done.log_dets)
+    model.append(Step("This is the likelihood.", (AddToTarget(value), Constant(LOG_CONSTANT))))
+    outputs: list[Statement] = []
+    for b in map(context.effects, context.plan.integrated_terms):
+        let(outputs, b.type, b.name)
     body = list(rows)
-    done = sweep_up(context, integrated, body, residual)
-    body.append(Step("Draw the effects that were integrated out", draw_effects(done, residual)))
-    return Parts(generated=(*generated, Scope(tuple(body)))), model
+    body += draw_effects(eliminate(context, integrated, body, residual), residual)
+    declared = Step("The block below draws these.", tuple(outputs))
+    return Parts(likelihood=tuple(model), generated=(declared, Scope(tuple(body))))
 
 
-def _residual(context: Context, beta: Expr | None, body: list[Statement]) -> Expr:
-    residual = let(body, typed("vector", _N), "residual", _Y if beta is None else _Y - X * beta)
+def _residual(context: Context, beta: Expr | None) -> Expr:
+    parts: list[Expr] = [_Y] if beta is None else [_Y, -(_X * beta)]
     for term in context.model.terms:
-        b, J = Name(term.output("b")), context.n_levels(term)
+        b = context.effects(term)
         if term not in context.plan.largest_block.terms:
-            type_ = typed("matrix", _N, J if term.width == 1 else J * term.width)
-            Z = data("Z", type_, f"a column per effect of {term.source.label}", "wide_Z", term.stem)
-            body.append(
-                Assign(residual, Z * (b if term.width == 1 else call("to_vector", b)), "-=")
-            )
+            type_ = typed("matrix", _N, multiple(context.n_levels(term), term.width))
+            comment = f"The rotated rows have a column for each element of {b.name}."
+            Z = data("rotated_Z", type_, comment, RowData.Z_BY_EFFECT, term.stem)
+            parts.append(-(Z * (b if term.width == 1 else call("to_vector", b))))
         elif term not in context.plan.integrated_terms:
-            body.append(Assign(residual, random_part(context, term, has_ones=False), "-="))
-    return residual
+            parts.append(-random_part(context, term, context.model.predictors[0], has_ones=False))
+    comment = "The rotated response, less the fixed effects and the sampled group effects."
+    return define("rotated_residuals", comment, (), _Y.type, total(parts))

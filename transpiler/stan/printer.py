@@ -1,5 +1,6 @@
 """The one place that turns a Stan tree into text. It owns all whitespace and parentheses."""
 
+import textwrap
 from collections.abc import Iterable, Iterator
 
 from .tree import (
@@ -11,16 +12,17 @@ from .tree import (
     Declare,
     Expr,
     For,
+    Function,
     Global,
     Helper,
     Index,
     Name,
     Negation,
     Number,
-    Program,
     Range,
     Row,
     Scope,
+    StanFile,
     Statement,
     Step,
     Tilde,
@@ -30,33 +32,40 @@ from .tree import (
 
 _WIDTH = 100
 _INDENT = "  "
-_BREAK = "\0"  # a space at which a long line may be broken
+_BREAK = "\0"  # This marks a space at which a long line may be broken.
+_WITH_A_BAR = ("_lpdf", "_lupdf", "_lpmf", "_lupmf", "_lcdf", "_lccdf")
 _SUM, _PRODUCT, _PREFIX, _ATOM = range(4)
 
 
-def print_program(program: Program) -> str:
-    lines = [_comment(line) for line in program.header]
+def print_program(program: StanFile) -> str:
+    lines = [line for text in program.header for line in _comment(text)]
     for name, body in program.blocks:
         lines += ["", f"{name} {{", *_statements(body, _INDENT), "}"]
     return "\n".join(lines) + "\n"
 
 
-def _comment(text: str) -> str:
-    """Users' text reaches a program only through here, and cannot leave its line."""
+def print_expression(expression: Expr) -> str:
+    return _flat(expression)
+
+
+def _comment(text: str, indent: str = "") -> list[str]:
+    """Users' text reaches a program only through here, and cannot leave its comment."""
     visible = "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
-    return f"// {visible}".rstrip()
+    hanging = 2 * _INDENT if text.startswith(" ") else ""
+    width = _WIDTH - len(indent) - len("// ")
+    lines = textwrap.wrap(visible, width, subsequent_indent=hanging, break_on_hyphens=False)
+    return [f"{indent}// {line}".rstrip() for line in lines or [""]]
 
 
 def _statements(body: tuple[Statement, ...], indent: str) -> Iterator[str]:
     noted = [s for s in body if isinstance(s, Declare) and s.comment]
     widths = [len(indent + _simple(s)) for s in noted]
-    column = max((width for width in widths if width < _WIDTH // 2), default=0)
-    previous = None
-    for statement in body:
-        if previous and (isinstance(statement, Step | Helper) or isinstance(previous, Step)):
+    column = max((width for width in widths if width < _WIDTH // 3), default=0)
+    for previous, statement in zip((None, *body), body, strict=False):
+        stands_apart = isinstance(statement, Step | Helper | Function) or isinstance(previous, Step)
+        if previous and stands_apart:
             yield ""
         yield from _statement(statement, indent, column)
-        previous = statement
 
 
 def _statement(statement: Statement, indent: str, comment_column: int) -> Iterable[str]:
@@ -64,9 +73,17 @@ def _statement(statement: Statement, indent: str, comment_column: int) -> Iterab
     match statement:
         case Helper(text):
             return [(indent + line).rstrip() for line in text.splitlines()]
+        case Function(name, comment, parameters, body, result_type, result):
+            listed = f",{_BREAK}".join(map(_parameter, parameters))
+            return [
+                *_comment(comment, indent),
+                *_wrap(f"{_unsized(result_type)} {name}({listed}) {{", indent),
+                *_statements(body, inner),
+                *_wrap(f"return {_expression(result)};", inner),
+                indent + "}",
+            ]
         case Step(comment, body):
-            notes = [indent + _comment(line) for line in comment.split("\n")]
-            return [*notes, *_statements(body, indent)]
+            return [*_comment(comment, indent), *_statements(body, indent)]
         case For(variable, last, body):
             opening = f"{indent}for ({variable} in 1:{_flat(last, _ATOM)}) {{"
             return [opening, *_statements(body, inner), indent + "}"]
@@ -75,11 +92,22 @@ def _statement(statement: Statement, indent: str, comment_column: int) -> Iterab
             return [indent + opening, *_statements(body, inner), indent + "}"]
     lines = list(_wrap(_simple(statement), indent))
     if isinstance(statement, Declare) and statement.comment:
-        beside = f"{lines[0].ljust(comment_column)}  {_comment(statement.comment)}"
-        if len(lines) == 1 and len(beside) <= _WIDTH:
+        note, *more = _comment(statement.comment)
+        beside = f"{lines[0].ljust(comment_column)}  {note}"
+        if len(lines) == 1 and not more and len(beside) <= _WIDTH:
             return [beside]
-        return [indent + _comment(statement.comment), *lines]
+        return [*_comment(statement.comment, indent), *lines]
     return lines
+
+
+def _parameter(variable: Name | Global) -> str:
+    is_data = isinstance(variable, Global) and variable.home != "parameters"
+    qualifier = "data " if is_data and variable.type.base != "int" else ""
+    return f"{qualifier}{_unsized(variable.type)} {variable.name}"
+
+
+def _unsized(type_: Type) -> str:
+    return f"array[{',' * (len(type_.array) - 1)}] {type_.base}" if type_.array else type_.base
 
 
 def _simple(statement: Statement) -> str:
@@ -154,7 +182,7 @@ def _bare(expression: Expr) -> tuple[str, int]:
             return ":".join("" if end is None else _flat(end, _ATOM) for end in (first, last)), _SUM
         case Index(container, indexes):
             return f"{_expression(container, _ATOM)}[{', '.join(map(_flat, indexes))}]", _ATOM
-        case Call(function, (outcome, *rest)) if function.endswith(("_lpdf", "_lupdf")):
+        case Call(function, (outcome, *rest)) if function.endswith(_WITH_A_BAR):
             return f"{function}({_expression(outcome)} | {_list(rest)})", _ATOM
         case Call(function, arguments):
             return f"{function}({_list(arguments)})", _ATOM

@@ -2,16 +2,22 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal
 
-Home = Literal["data", "transformed data", "parameters"]
+from ..roles import Role
+
+# A statistic is worked out from the rows. The direct form does that in its transformed data. The
+# fast forms do not have the rows, and read it as data.
+Home = Literal["data", "statistic", "transformed data", "parameters"]
+_ELEMENTWISE = ("exp", "inv", "inv_sqrt", "lgamma", "log", "sqrt", "square")
 
 
 class Expr:
     """Python's operators build the Stan expression that is spelled the same way."""
 
-    __iter__ = None  # or Python would iterate through __getitem__, for ever
+    __iter__ = None  # Otherwise Python would iterate through __getitem__ for ever.
 
     def __add__(self, other: Operand) -> Expr:
         return Binary("+", self, lift(other))
@@ -46,10 +52,12 @@ class Expr:
         return Index(self, tuple(_range(k) if isinstance(k, slice) else lift(k) for k in keys))
 
     def times(self, other: Expr) -> Expr:
-        return Binary(".*", self, other)
+        """The product, element by element."""
+        return Binary("*" if is_scalar(self) or is_scalar(other) else ".*", self, other)
 
     def over(self, other: Expr) -> Expr:
-        return Binary("./", self, other)
+        """The quotient, element by element."""
+        return Binary("/" if is_scalar(other) else "./", self, other)
 
     @property
     def T(self) -> Expr:
@@ -67,19 +75,7 @@ class Number(Expr):
 @dataclass(frozen=True)
 class Name(Expr):
     name: str
-
-
-@dataclass(frozen=True)
-class Source:
-    """What the runtime must supply for a data item, or start a parameter from."""
-
-    role: str
-    owner: str = ""  # the stem of a term or a grouping factor
-    position: int | None = None  # of a scalar that was split off a vector for its own bounds
-    lower: float | None = None
-    upper: float | None = None
-    is_scalar: bool = False
-    numbers: tuple[float, ...] = ()  # the value itself, where the model already knows it
+    type: Type = field(compare=False)
 
 
 @dataclass(frozen=True)
@@ -90,14 +86,26 @@ class Global(Expr):
     home: Home
     type: Type = field(compare=False)
     comment: str = field(compare=False)
-    source: Source = field(compare=False)
+    role: Role | None = field(compare=False, default=None)  # Without one, `value` defines it.
+    owner: str = field(compare=False, default="")  # This is the stem of a term or of its group.
     value: Expr | None = field(compare=False, default=None)
+    # An element is split off its vector if it has bounds of its own.
+    position: int | None = field(compare=False, default=None)
+
+    @property
+    def bounds(self) -> tuple[float | None, float | None]:
+        ends = self.type.lower, self.type.upper
+        lower, upper = (end.value if isinstance(end, Number) else None for end in ends)
+        return lower, upper
 
 
 @dataclass(frozen=True)
 class Call(Expr):
+    """A call of one of Stan's functions, of a helper, or of a function that it carries along."""
+
     function: str
     arguments: tuple[Expr, ...]
+    definition: Function | None = field(compare=False, default=None)
 
 
 @dataclass(frozen=True)
@@ -175,6 +183,13 @@ class AddToTarget(Statement):
 
 
 @dataclass(frozen=True)
+class Constant(Statement):
+    """A term of the log density that sampling can do without. A normalised program adds it."""
+
+    value: Expr
+
+
+@dataclass(frozen=True)
 class Tilde(Statement):
     left: Expr
     distribution: Call
@@ -211,13 +226,42 @@ class Helper(Statement):
 
 
 @dataclass(frozen=True)
-class Program:
+class Function(Statement):
+    """A function that is written for one program."""
+
+    name: str
+    comment: str
+    parameters: tuple[Name | Global, ...]
+    body: tuple[Statement, ...]
+    result_type: Type
+    result: Expr
+
+
+@dataclass(frozen=True)
+class StanFile:
     header: tuple[str, ...]
     blocks: tuple[tuple[str, tuple[Statement, ...]], ...]
 
 
 def lift(operand: Operand) -> Expr:
     return operand if isinstance(operand, Expr) else Number(operand)
+
+
+def is_scalar(expression: Expr) -> bool:
+    """Whether it is surely one number."""
+    match expression:
+        case Name(type=type_) | Global(type=type_):
+            return not type_.sizes and not type_.array
+        case Index(Name(type=type_) | Global(type=type_), indexes):
+            is_fixed = all(isinstance(index, Number) for index in indexes)
+            return is_fixed and len(indexes) == len(type_.sizes + type_.array)
+        case Binary(_, left, right):
+            return is_scalar(left) and is_scalar(right)
+        case Negation(operand):
+            return is_scalar(operand)
+        case Call(function, (operand,)) if function in _ELEMENTWISE:
+            return is_scalar(operand)
+    return isinstance(expression, Number)
 
 
 def _range(span: slice) -> Range:
@@ -236,6 +280,11 @@ def total(terms: list[Expr]) -> Expr:
     return result
 
 
+def column(elements: Iterable[Operand]) -> Expr:
+    """A vector of these numbers, or a matrix with these row vectors as its columns."""
+    return Row(tuple(map(lift, elements))).T
+
+
 def typed(
     base: str,
     *sizes: Operand,
@@ -250,7 +299,7 @@ def typed(
 REAL = typed("real")
 
 
-def let(body: list[Statement], type_: Type, name: str, value: Expr | None = None) -> Expr:
+def let(body: list[Statement], type_: Type, name: str, value: Expr | None = None) -> Name:
     """Declare a variable at the end of `body` and return its name."""
     body.append(Declare(type_, name, value))
-    return Name(name)
+    return Name(name, type_)

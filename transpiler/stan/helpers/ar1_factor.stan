@@ -1,10 +1,11 @@
-// The Cholesky factor of the correlation matrix with entries rho^|a - b|.
-matrix ar1_factor(real rho, int width) {
-  matrix[width, width] L = rep_matrix(0, width, width);
+// The Cholesky factor of an autoregression's correlation matrix, given that column a and column
+// a + 1 have the correlation rho[a].
+matrix ar1_factor(vector rho) {
+  matrix[rows(rho) + 1, rows(rho) + 1] L = rep_matrix(0, rows(rho) + 1, rows(rho) + 1);
   L[1, 1] = 1;
-  for (a in 2:width) {
-    L[a] = rho * L[a - 1];
-    L[a, a] = sqrt(1 - square(rho));
+  for (a in 1:rows(rho)) {
+    L[a + 1] = rho[a] * L[a];
+    L[a + 1, a + 1] = sqrt(1 - square(rho[a]));
   }
   return L;
 }

@@ -1,0 +1,201 @@
+"""One coefficient under test: its prior, and the models that hold it at a value.
+
+The coefficients' prior is split into the tested one's, given the coefficients that have a user's
+prior, and all the rest. A model that holds the coefficient at a value has only the rest.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from lmer2stan.grammar import OptionError, PriorError, suggest
+from lmer2stan.transpiler import Prior, build_model, priors
+
+from ...fitting.job import Job
+from ...fitting.problem.problem import Problem
+from ...maths.priors import distribution, log_prior
+from ...maths.special import log_normal_density
+from ...support.arrays import Floats
+from .bridging import Estimate, average, log_mean_exp
+
+_REPLICATES, _STRATA = 16, 8192
+
+
+@dataclass(frozen=True, eq=False)
+class Hypothesis:
+    job: Job
+    position: int
+
+    @classmethod
+    def of(cls, job: Job, name: str) -> "Hypothesis":
+        names = [coefficient.name for coefficient in job.problem.model.coefficients]
+        if job.problem.model.prior_only:
+            raise OptionError("A Bayes factor needs the data. Fit again without prior_only.")
+        if name not in names:
+            raise OptionError(
+                f"A Bayes factor tests one fixed coefficient, and {name!r} is none."
+                f"{suggest(str(name), names)} This model has: {', '.join(names) or 'none'}."
+            )
+        return cls(job, names.index(name))
+
+    @property
+    def problem(self) -> Problem:
+        return self.job.problem
+
+    @property
+    def name(self) -> str:
+        return self.problem.model.coefficients[self.position].name
+
+    @property
+    def stated(self) -> Prior | None:
+        return self.problem.model.coefficients[self.position].stated
+
+    def under(self, text: str) -> "Hypothesis":
+        stated = {} if text == "default" else {self.name: text}
+        model = build_model(self.problem.model.outline, stated, False)
+        return Hypothesis(self._job_with(model.coefficients[self.position].stated), self.position)
+
+    def held_at(self, value: float, width: float) -> Job:
+        return self._job_with(priors.Normal((value, width)))
+
+    def _job_with(self, prior: Prior | None) -> Job:
+        model = self.problem.model
+        problem = replace(
+            self.problem, model=model.with_prior(model.coefficients[self.position], prior)
+        )
+        return replace(self.job, problem=problem, form="auto")
+
+    def refuse_undefined(self, accepts_default: bool) -> None:
+        model = self.problem.model
+        way_out = (
+            f"State the size of effect that you expect: bayes_factor({self.name!r}, "
+            "priors='normal(0, ...)')."
+        )
+        if self.stated is None and not accepts_default:
+            raise PriorError(
+                f"A Bayes factor depends on the prior of {self.name!r}, and you stated none. Ours "
+                f"is so wide that it can favour zero even if the interval excludes it. {way_out} "
+                "To accept ours anyway, pass priors='default'."
+            )
+        if isinstance(self.stated, priors.Flat):
+            raise PriorError(
+                f"Under the flat prior on {self.name!r} there is no Bayes factor: the wider a "
+                f"prior, the more it favours zero. {way_out}"
+            )
+        if flat := [
+            model.coefficients[k].name
+            for k, p in self._leaned_on.items()
+            if isinstance(p, priors.Flat)
+        ]:
+            raise PriorError(
+                f"The default prior of {self.name!r} moves with {', '.join(flat)}, whose prior is "
+                "flat. That makes it flat too, and then there is no Bayes factor. "
+                f"{way_out}"
+            )
+        is_mixed = len({threshold.stated is None for threshold in model.thresholds}) > 1
+        X = self.problem.design.X.to_numpy(dtype=float)
+        if is_mixed and (np.abs(X.mean(axis=0)) > 1e-9 * X.std(axis=0)).any():
+            raise PriorError(
+                "With your priors on only some thresholds, keeping them in order alters the prior "
+                "of the coefficients. For a Bayes factor, give all thresholds priors or none, or "
+                "centre the predictors."
+            )
+
+    @cached_property
+    def _default(self) -> tuple[float, Floats, float]:
+        return default_given_stated(self.problem, np.eye(len(self.problem.mean_X))[self.position])
+
+    @property
+    def _leaned_on(self) -> dict[int, Prior]:
+        """The user's priors with whose coefficients the tested one's default moves."""
+        if self.stated is not None:
+            return {}
+        pairs = enumerate(zip(self.problem.model.coefficients, self._default[1], strict=True))
+        return {k: c.prior for k, (c, slope) in pairs if c.stated and slope}
+
+    def _normal_part(self) -> tuple[float, float, dict[int, Prior]]:
+        """The default's mean and sd with normal coefficients averaged over, and the others."""
+        (mean, slopes, sd), others = self._default, {}
+        for k, prior in self._leaned_on.items():
+            if isinstance(prior, priors.Normal):
+                mean += slopes[k] * prior.numbers[0]
+                sd = float(np.hypot(sd, slopes[k] * prior.numbers[1]))
+            else:
+                others[k] = prior
+        return mean, sd, others
+
+    def describe(self) -> str:
+        """The coefficient's marginal prior."""
+        if self.stated is not None:
+            return str(self.stated)
+        mean, sd, others = self._normal_part()
+        slopes, coefficients = self._default[1], self.problem.model.coefficients
+        shifts = "".join(f" {slopes[k]:+.4g} * {coefficients[k].name}" for k in others)
+        return f"normal({mean + 0:.4g}{shifts}, {sd:.4g}) (default)"
+
+    def density_at_zero(self, rng: np.random.Generator) -> Estimate:
+        """Of the marginal prior."""
+        if self.stated is not None:
+            return Estimate(float(log_prior(self.stated, np.zeros(()))), 0)
+        mean, sd, others = self._normal_part()
+        means = np.full((_REPLICATES, _STRATA if others else 1), mean)
+        for k, prior in others.items():
+            strata = rng.permuted(np.tile(np.arange(_STRATA), (_REPLICATES, 1)), axis=1)
+            levels = (strata + rng.random(strata.shape)) / _STRATA
+            means += self._default[1][k] * distribution(prior).ppf(levels)
+        return average(log_mean_exp(log_normal_density(means, 0, sd)))
+
+    def log_tested(self, beta: Floats) -> Floats:
+        """By draw, the tested coefficient's prior."""
+        if self.stated is not None:
+            return log_prior(self.stated, beta[:, self.position])
+        constant, slopes, sd = self._default
+        return log_normal_density(beta[:, self.position], constant + beta @ slopes, sd)
+
+    @cached_property
+    def _rest(self) -> Problem:
+        return self.held_at(0, 1).problem
+
+    def log_rest(self, beta: Floats, thresholds: Floats | None = None) -> Floats:
+        """By draw, the prior of the other coefficients and the thresholds, up to a constant."""
+        problem = self._rest
+        default = problem.default_prior
+        total = log_normal_density(beta @ default.rows.T, default.centre, default.sd).sum(axis=1)
+        for k, coefficient in enumerate(problem.model.coefficients):
+            if coefficient.stated and k != self.position:
+                total += log_prior(coefficient.prior, beta[:, k])
+        for k, threshold in enumerate(problem.model.thresholds):
+            assert thresholds is not None
+            shift = beta @ problem.mean_X if threshold.stated is None else 0
+            total += log_prior(problem.evaluated(threshold.prior), thresholds[:, k] - shift)
+        return np.asarray(total)
+
+    def log_null_weights(self, beta: Floats) -> Floats:
+        """From draws with the coefficient held at zero to the full prior conditional on zero.
+
+        Learning that the coefficient is zero says something of those that its default moves with.
+        The weights are still to be divided by `null_normaliser`.
+        """
+        if not self._leaned_on:
+            return np.zeros(len(beta))
+        return self.log_tested(np.where(np.arange(beta.shape[1]) == self.position, 0, beta))
+
+    def null_normaliser(self, rng: np.random.Generator) -> Estimate:
+        return self.density_at_zero(rng) if self._leaned_on else Estimate(0, 0)
+
+
+def default_given_stated(problem: Problem, weights: Floats) -> tuple[float, Floats, float]:
+    """Given the coefficients with a user's prior, weights @ beta is normal under the default.
+
+    Its mean is constant + slopes @ beta. This returns the constant, the slopes and the sd.
+    """
+    default = problem.default_prior
+    rows, centre, sd = default.rows, default.centre, default.sd
+    is_default = np.array([c.stated is None for c in problem.model.coefficients], dtype=bool)
+    along = np.linalg.solve(rows[:, is_default].T, weights[is_default])
+    constant, slopes, length = along @ centre, weights - along @ rows, float(np.linalg.norm(along))
+    # Rounding must not tie one coefficient to another whose prior is flat.
+    noise = 1e-9 * length * np.linalg.norm(problem.design.X, axis=0) / problem.n_rows**0.5
+    slopes[is_default | (np.abs(slopes) <= noise)] = 0
+    return float(constant) if abs(constant) > 1e-9 * length * sd else 0, slopes, length * sd

@@ -1,0 +1,163 @@
+"""The joint density along a line through each draw, on which the tested coefficient moves.
+
+The other coefficients and the group effects follow it as they would in the pilot's normal
+approximation, so the density along the line is close to the coefficient's own given the variances.
+The direction depends on the variances alone: the move has unit Jacobian, and a poor direction
+costs only precision.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ...fitting.problem.problem import Problem
+from ...fitting.problem.reducing import whole_cross_product
+from ...maths.elimination.steps import eliminate_draws
+from ...maths.special import log_normal_density
+from ...posterior.fitted import Fitted
+from ...support.arrays import Floats, chunks
+from ..prediction.predictor import linear_predictor
+from .hypothesis import Hypothesis
+from .variances import Factors
+
+
+@dataclass(frozen=True, eq=False)
+class Lines:
+    """Through a few draws. Pairs hold the value at the draw, and its slope along the line."""
+
+    hypothesis: Hypothesis
+    beta: tuple[Floats, Floats]
+    eta: tuple[Floats, Floats]
+    auxiliary: dict[str, Floats]
+    threshold_slope: Floats
+    # The effects' log prior changes by -(gradient * step + curvature * step ** 2 / 2).
+    gradient: Floats
+    curvature: Floats
+
+    @property
+    def drawn(self) -> Floats:
+        return self.beta[0][:, self.hypothesis.position]
+
+    @cached_property
+    def _quadratic(self) -> tuple[Floats, Floats]:
+        """Gradient and curvature with a normal likelihood included."""
+        observed, (eta, slope) = self.hypothesis.problem.observed, self.eta
+        if not observed.family.is_normal:
+            return self.gradient, self.curvature
+        weighted, variance = slope * observed.weights, self.auxiliary["sigma"][:, 0] ** 2
+        return (
+            self.gradient + np.einsum("sn,sn->s", weighted, eta - observed.y) / variance,
+            self.curvature + np.einsum("sn,sn->s", weighted, slope) / variance,
+        )
+
+    def log_density(self, value: Floats | float, is_held: bool) -> Floats:
+        """With the coefficient at `value`. A model that holds it there has no prior on it."""
+        hypothesis, step = self.hypothesis, (value - self.drawn)[:, None]
+        beta, auxiliary = self.beta[0] + step * self.beta[1], dict(self.auxiliary)
+        if "thresholds" in auxiliary:
+            auxiliary["thresholds"] = auxiliary["thresholds"] + step * self.threshold_slope
+        gradient, curvature = self._quadratic
+        total = hypothesis.log_rest(beta, auxiliary.get("thresholds"))
+        total -= step[:, 0] * (gradient + curvature * step[:, 0] / 2)
+        if not (observed := hypothesis.problem.observed).family.is_normal:
+            with np.errstate(all="ignore"):  # The line may leave the link's range.
+                total += observed.log_kernel(self.eta[0] + step * self.eta[1], auxiliary).sum(1)
+        if not is_held:
+            total += hypothesis.log_tested(beta)
+        return np.where(np.isnan(total), -np.inf, total)
+
+    def normal_fit(self, centre: float, sd: float) -> tuple[Floats, Floats]:
+        """The full model's mean and sd along each line: exact if all is normal."""
+        low, middle, high = (self.log_density(centre + k * sd, False) for k in (-1, 0, 1))
+        with np.errstate(invalid="ignore"):
+            precision, slope = 2 * middle - low - high, (high - low) / 2
+        is_peaked = np.isfinite(precision) & (precision > 0)
+        precision = np.where(is_peaked, precision, 1)
+        return centre + sd * np.where(is_peaked, slope, 0) / precision, sd / np.sqrt(precision)
+
+
+def lines_through(fit: Fitted, hypothesis: Hypothesis) -> Iterator[Lines]:
+    problem, pilot, posterior = hypothesis.problem, hypothesis.job.pilot, fit.posterior
+    factors, beta, auxiliary = posterior.factors, posterior.beta, posterior.auxiliary
+    sigma = (
+        auxiliary["sigma"][:, 0]
+        if problem.model.likelihood.is_linear_normal
+        else np.ones(len(beta))
+    )
+    whole = whole_cross_product(problem, pilot.weights, pilot.y)
+    first = bool(problem.model.thresholds)
+    numbers = max(problem.n_rows, whole.size, sum(r.D.size for r in pilot.reductions))
+    for many, all_effects in fit.effects.chunks():
+        for part in chunks(many.stop - many.start, numbers):
+            draws = slice(many.start + part.start, many.start + part.stop)
+            effects = {stem: values[part] for stem, values in all_effects.items()}
+            swept, standard = _direction(hypothesis, whole, factors, sigma, draws)
+            gradient, curvature, slopes = np.zeros(len(swept)), np.zeros(len(swept)), {}
+            for stem, slope in standard.items():
+                factor = problem.terms[stem].basis @ factors[stem][draws]
+                slopes[stem] = slope @ factor.swapaxes(1, 2)
+                own = effects[stem] @ np.linalg.inv(factor).swapaxes(1, 2)
+                gradient += np.einsum("sja,sja->s", own, slope)
+                curvature += np.einsum("sja,sja->s", slope, slope)
+            eta = _predictor(problem, beta[draws], effects, problem.design.offset)
+            yield Lines(
+                hypothesis,
+                (beta[draws], swept[:, first:]),
+                (eta, _predictor(problem, swept[:, first:], slopes, None)),
+                {name: values[draws] for name, values in auxiliary.items()},
+                -swept[:, :first],
+                gradient,
+                curvature,
+            )
+
+
+def _predictor(
+    problem: Problem, beta: Floats, effects: dict[str, Floats], offset: Floats | None
+) -> Floats:
+    terms = ((data.Z, effects[stem], data.index) for stem, data in problem.terms.items())
+    return linear_predictor(problem.X[:, bool(problem.model.thresholds) :], beta, terms, offset)
+
+
+def _direction(
+    hypothesis: Hypothesis, whole: Floats, factors: Factors, sigma: Floats, draws: slice
+) -> tuple[Floats, dict[str, Floats]]:
+    """The regression on the tested coefficient of the swept ones and of the standard effects.
+
+    Crossed nests are taken to add their shares to the covariances, as they do when balanced.
+    """
+    problem, pilot, n = (
+        hypothesis.problem,
+        hypothesis.job.pilot,
+        hypothesis.problem.model.n_eliminated,
+    )
+    position, scale = hypothesis.position + bool(problem.model.thresholds), sigma[draws, None, None]
+
+    def covariances(cross: Floats) -> Floats:
+        precision = cross[..., :n, :n] / scale**2 + pilot.prior_cross[:n, :n]
+        return np.asarray(np.linalg.solve(precision, problem.to_beta[position]), dtype=float)
+
+    total, standard = (1 - len(pilot.reductions)) * covariances(whole), {}
+    for reduction in pilot.reductions:
+        elimination, nest = (
+            eliminate_draws(reduction, factors, sigma, draws),
+            reduction.nesting.nest,
+        )
+        total += (own := covariances(elimination.cross))
+        given = np.vstack([-own.T, np.zeros(len(own))])
+        found = elimination.substitute(given, [np.zeros(())] * len(nest))
+        for block, (v, _) in zip(nest, found, strict=True):
+            for term, span in zip(block.terms, block.spans, strict=True):
+                standard[term.stem] = v[span].transpose(1, 2, 0) / scale
+    swept = total @ problem.to_beta.T
+    variance = swept[:, position, None]
+    return swept / variance, {stem: v / variance[:, None] for stem, v in standard.items()}
+
+
+def log_conditionals_at_zero(fit: Fitted, hypothesis: Hypothesis) -> Floats:
+    """By draw, the density given the line. The likelihood and the priors must be normal."""
+    drawn = fit.posterior.beta[:, hypothesis.position]
+    centre, sd = drawn.mean(), drawn.std()
+    fits = (lines.normal_fit(centre, sd) for lines in lines_through(fit, hypothesis))
+    return np.concatenate([log_normal_density(mean, 0, spread) for mean, spread in fits])

@@ -1,0 +1,55 @@
+"""The observations that cross-validation can leave out one at a time."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from lmer2stan.transpiler import Support
+
+from ...fitting.problem.problem import Problem
+from ...maths.families.observed import Observed
+from ...support.arrays import Floats, Indices
+
+
+@dataclass(frozen=True, eq=False)
+class Cases:
+    """Observations that are independent given the parameters. Equal ones in a row are counted."""
+
+    row: Indices
+    count: Floats
+    response: Floats  # Unlike the likelihood's own, it is never logged.
+    observed: Observed  # It describes one of each.
+
+    @classmethod
+    def whole_rows(cls, problem: Problem) -> "Cases":
+        rows = np.arange(problem.n_rows)
+        return cls(rows, np.ones(len(rows)), problem.design.response, problem.observed)
+
+    @classmethod
+    def single(cls, problem: Problem) -> "Cases":
+        """The smallest cases, which are the same however the table sums or counts them."""
+        rows, observed = cls.whole_rows(problem), problem.observed
+        if rows.is_continuous:  # Its weights are precisions.
+            return rows
+        if observed.family.support is Support.SUCCESSES:
+            counts = np.column_stack([observed.trials - observed.y, observed.y])
+            row, outcome = np.nonzero(counts)
+            y = outcome.astype(float)
+            return cls(row, counts[row, outcome], y, replace(observed, y=y, trials=1.0))
+        # A row that counts less than once has no whole case to give, so it is one case itself.
+        count = np.maximum(rows.count * observed.weights, 1)
+        one = replace(observed, weights=observed.weights / count)
+        return replace(rows, count=count, observed=one)
+
+    @property
+    def is_continuous(self) -> bool:
+        return not self.observed.family.support.is_discrete
+
+    @property
+    def frequency(self) -> Floats:
+        return self.count if self.is_continuous else self.count * self.observed.weights
+
+    def take(self, some: Indices) -> "Cases":
+        return Cases(
+            self.row[some], self.count[some], self.response[some], self.observed.take(some)
+        )

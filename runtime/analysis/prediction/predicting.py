@@ -1,0 +1,245 @@
+"""Fit.predict and Fit.predict_draws."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from lmer2stan.grammar import DataError, OptionError, suggest
+from lmer2stan.transpiler import Support
+
+from ...data.design.design import Design
+from ...data.design.labels import listed, row_name
+from ...data.design.options import ByRow
+from ...data.design.replay import Replay
+from ...data.design.table import Table
+from ...data.tables.formats import read_if_path
+from ...maths.families.lookup import law_of
+from ...maths.intervals import ESTIMATES, summarise, tail_probability
+from ...posterior.fitted import Fitted
+from ...support.arrays import Floats, Indices
+from ...support.threads import map_in_threads, one_blas_thread
+from ..means.covariates import as_list
+from .estimable import is_inestimable
+from .predictor import coded_rows, predictor_by_rows
+from .responses import refuse_impossible
+
+Groups = bool | str | Iterable[str]
+
+_KINDS = ("link", "mean", "observation", "category")
+_STREAM = 1_000_037  # keeps these random numbers apart from all others of the fit
+_MOST_BYTES = 4 * 2**30
+
+
+@one_blas_thread()
+def predict(
+    fit: Fitted,
+    newdata: object = None,
+    kind: str = "mean",
+    groups: Groups = True,
+    prob: float = 0.95,
+    *,
+    new_groups: bool = False,
+    weights: ByRow = None,
+    offset: ByRow = None,
+) -> pd.DataFrame:
+    """`mean`, `sd`, `lower` and `upper` for each new row, or else for each fitted one.
+
+    `kind` is "link", "mean" (for the binomial, a probability), "observation" (for the binomial,
+    successes), or "category": the probability of each of a cumulative model's categories.
+    `groups=False` sets the group effects to zero, and a list of names keeps only those.
+    `new_groups=True` draws effects for levels that the fit has not seen, which are else refused.
+    `weights` and `offset` stand in, on new data, for the model's options of those names.
+    """
+    tail_probability(prob)
+    prediction = _Prediction(fit, newdata, kind, groups, new_groups, weights, offset)
+    table = {name: np.empty(prediction.shape) for name in ESTIMATES}
+    parts, cores = prediction.chunks(slice(None)), fit.settings.cores
+    for positions, found in map_in_threads(lambda values: summarise(values, prob), parts, cores):
+        for name, column in found.items():
+            table[name][positions] = column
+    index = prediction.index
+    if kind == "category":
+        levels = [index.get_level_values(k) for k in range(index.nlevels)]
+        categories = pd.Index(list(fit.design.categories or ()) * len(index), name="category")
+        repeated = [level.repeat(prediction.shape[1]) for level in levels]
+        index = pd.MultiIndex.from_arrays([*repeated, categories])
+    return pd.DataFrame({name: column.ravel() for name, column in table.items()}, index)
+
+
+@one_blas_thread()
+def predict_draws(
+    fit: Fitted,
+    newdata: object = None,
+    kind: str = "mean",
+    groups: Groups = True,
+    *,
+    new_groups: bool = False,
+    draws: int | None = None,
+    weights: ByRow = None,
+    offset: ByRow = None,
+) -> Floats:
+    """What `predict` summarises, as (draws, rows), or (draws, rows, categories).
+
+    `draws` asks for only that many, evenly spaced over the chains.
+    """
+    n_all = fit.posterior.n_draws
+    count = n_all if draws is None else draws
+    if isinstance(count, bool) or not isinstance(count, Integral) or not 1 <= count <= n_all:
+        raise OptionError(f"draws must be a whole number from 1 to {n_all}, not {draws!r}.")
+    prediction = _Prediction(fit, newdata, kind, groups, new_groups, weights, offset)
+    if (needed := 8 * count * np.prod(prediction.shape)) > _MOST_BYTES:
+        raise OptionError(
+            f"{count:,} draws of {len(prediction.index):,} rows would take {needed / 2**30:.1f} "
+            f"GB, over the limit of {_MOST_BYTES // 2**30} GB. Ask for fewer rows, or for fewer "
+            "draws with draws=, or let predict() summarise them."
+        )
+    chosen = slice(None) if draws is None else np.arange(count) * n_all // count
+    by_row = np.empty((len(prediction.index), count, *prediction.shape[1:]))
+    for positions, values in prediction.chunks(chosen):
+        by_row[positions] = values.swapaxes(0, 1)
+    return by_row.swapaxes(0, 1)
+
+
+def check_choice(option: str, given: object, known: Sequence[str]) -> None:
+    if not isinstance(given, str) or given not in known:
+        raise OptionError(
+            f"{option} cannot be {given!r}.{suggest(str(given), known)} "
+            f"Choose from {listed([repr(name) for name in known], 20) or 'none: there are none'}."
+        )
+
+
+class _Prediction:
+    def __init__(
+        self,
+        fit: Fitted,
+        newdata: object,
+        kind: str,
+        groups: Groups,
+        new_groups: bool,
+        weights: ByRow,
+        offset: ByRow,
+    ) -> None:
+        design = fit.design
+        check_choice("kind", kind, _KINDS)
+        if kind == "category" and design.categories is None:
+            raise OptionError('Only the cumulative family has categories. Use kind="mean".')
+        if newdata is None:
+            if weights is not None or offset is not None or new_groups:
+                raise OptionError("weights, offset and new_groups belong to new data. Give those.")
+            self.index: pd.Index = design.row_labels
+        else:
+            newdata = read_if_path(newdata)
+            self.index = Table(newdata).index
+        self._fit, self._kind = fit, kind
+        weights, offset = (
+            by_label("weights", weights, self.index),
+            by_label("offset", offset, self.index),
+        )
+        self._rows = coded_rows(design, newdata, _group_names(design, groups), weights, offset)
+        _check_levels(self._rows, new_groups)
+        self._check_weights(weights is not None)
+        if newdata is not None and design.dropped_columns:
+            _refuse_inestimable(design, newdata)
+        per_row = [len(design.categories or ())] if kind == "category" else []
+        self.shape = (len(self.index), *per_row)
+
+    def chunks(self, draws: Indices | slice) -> Iterator[tuple[Indices, Floats]]:
+        fit, rows = self._fit, self._rows
+        auxiliary = {name: values[draws] for name, values in fit.posterior.auxiliary.items()}
+        rng = np.random.default_rng([fit.seed, _STREAM])
+        for positions, eta in predictor_by_rows(fit, rows, draws, int(np.prod(self.shape[1:]))):
+            if self._kind == "link":
+                yield positions, eta
+                continue
+            refuse_impossible(fit.design.family, eta, positions)
+            weights, trials = (
+                1.0 if given is None else given[positions] for given in (rows.weights, rows.trials)
+            )
+            law = law_of(fit.design.family, auxiliary, weights, trials, fit.design.category_scores)
+            if self._kind == "mean":
+                yield positions, law.mean(eta)
+            elif self._kind == "category":
+                yield positions, law.probabilities(eta)
+            else:
+                yield positions, law.draw(rng, eta)
+
+    def _check_weights(self, are_given: bool) -> None:
+        """Weights must be there if the result depends on them, and not be given if it does not."""
+        design, rows, is_observation = self._fit.design, self._rows, self._kind == "observation"
+        family, option = design.family, design.coding.weights
+        source = "" if option is None else f" ({option.expression or 'an array in the fit'})"
+        if is_observation and family.support is Support.SUCCESSES:
+            if rows.trials is None:
+                remedy = "Add the columns" if option is None else "Add them, or pass weights="
+                raise DataError(
+                    f"An observation of {design.formula.response_name} needs its number of trials"
+                    f'{source}, which the new data lack in some rows. {remedy}. kind="mean" gives '
+                    "the probability without them."
+                )
+            return
+        uses_spread = self._kind == "mean" and family.logs_response
+        if not (family.weights_are_precisions and (is_observation or uses_spread)):
+            if are_given:
+                raise OptionError(
+                    f'weights would change nothing: kind="{self._kind}" of the {family.name} '
+                    "family does not depend on them. For a weighted average of the rows, weight "
+                    "the columns of predict_draws()."
+                )
+            return
+        if option is not None and rows.weights is None:
+            raise DataError(
+                f"This prediction depends on the weights{source}, which the new data lack in some "
+                "rows. Add them, or pass weights=."
+            )
+        if rows.weights is not None and not rows.weights.all():
+            where = row_name(rows.weights.argmin())
+            raise DataError(f"The weight is 0 in {where}, which means an infinite variance.")
+
+
+def by_label(option: str, given: Any, rows: pd.Index) -> Any:
+    """A Series is put in the order of the rows by its labels, and never taken by position."""
+    if not isinstance(given, pd.Series) or given.index.equals(rows):
+        return given
+    if not (given.index.is_unique and rows.is_unique and rows.isin(given.index).all()):
+        raise DataError(
+            f"The index of the Series given as {option} does not match the data's rows one by one. "
+            "Give it the data's index, or pass its to_numpy() to go by position."
+        )
+    return given.reindex(rows)
+
+
+def _check_levels(rows: Replay, new_groups: bool) -> None:
+    if not isinstance(new_groups, bool | np.bool_):
+        raise OptionError(f"new_groups is True or False, not {new_groups!r}.")
+    if new_groups and not rows.random:
+        raise OptionError("new_groups=True would change nothing: no group effects are used here.")
+    for block in rows.random:
+        if block.new_levels and not new_groups:
+            first = int((block.index >= len(block.levels)).argmax())
+            label = block.new_levels[block.index[first] - len(block.levels)]
+            raise DataError(
+                f"{block.group} is {label!r} in {row_name(first)} of the new data, a level that "
+                "the fit has not seen. If it is a new group and no mistake, pass new_groups=True "
+                "to draw its effects from the population."
+            )
+
+
+def _group_names(design: Design, groups: Groups) -> list[str]:
+    known = list(dict.fromkeys(block.group for block in design.random))
+    if isinstance(groups, bool | np.bool_):
+        return known if groups else []
+    names = as_list(groups)
+    for name in names:
+        check_choice("groups is True, False or names of groups. It", name, known)
+    return [str(name) for name in names]
+
+
+def _refuse_inestimable(design: Design, newdata: object) -> None:
+    if (is_bad := is_inestimable(design, newdata)).any():
+        raise DataError(
+            f"The fitted data say nothing of the combination in {row_name(is_bad.argmax())} of the "
+            f"new data: it depends on the dropped {listed(design.dropped_columns)}. Leave it out."
+        )

@@ -1,0 +1,89 @@
+"""From the linear predictor, as (draws, rows), to means and variances of the response."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from lmer2stan.grammar import DataError, OptionError
+from lmer2stan.transpiler import IDENTITY, Family, Support
+
+from ...data.design.design import Design
+from ...data.design.labels import row_name
+from ...maths.families.law import ResponseLaw
+from ...maths.families.lookup import predictor_range
+from ...support.arrays import Floats, Indices
+
+_FINEST_STEP = 0.005
+
+
+def cases_by_row(design: Design) -> Floats:
+    """How many single observations each row stands for: its trials, its frequency, or one."""
+    if design.trials is not None:
+        return design.trials
+    if design.weights is None or design.family.weights_are_precisions:
+        return np.ones(len(design.response))
+    return design.weights
+
+
+def _is_impossible(family: Family, eta: Floats) -> Indices:
+    """For each row, the number of draws in which the link gives no valid mean."""
+    low, high = predictor_range(family)
+    if np.isinf([low, high]).all():
+        return np.zeros(eta.shape[1], dtype=np.intp)
+    too_low = eta <= low if family.support is Support.POSITIVE else eta < low
+    return np.asarray((too_low | (eta > high)).sum(axis=0))
+
+
+def refuse_impossible(family: Family, eta: Floats, positions: Indices) -> None:
+    if (counts := _is_impossible(family, eta)).any():
+        first = counts.nonzero()[0][0]
+        share = f" in {counts[first]:,} of {len(eta):,} draws" if len(eta) > 1 else ""
+        raise DataError(
+            f"In {row_name(positions[first])} the {family.link} link gives a mean that the "
+            f"{family.name} family cannot have{share}. The family's default link never does."
+        )
+
+
+def mean_over_groups(law: ResponseLaw, eta: Floats, variance: Floats) -> Floats:
+    """The mean where the predictor varies normally around eta, with this variance."""
+    family, scale = law.family, law.scale
+    if scale.power < 0 and variance.any():
+        raise OptionError(
+            f"Under the {scale} link the average over groups is not finite. "
+            'Use groups="typical", or fit with the log link.'
+        )
+    eta = eta + variance / 2 if scale.kind == "log" else eta
+    if _is_impossible(family, eta).any():
+        raise OptionError(
+            f"At these values of the predictors the {family.link} link gives a mean that the "
+            f'{family.name} family cannot have. Choose others with at=, or use scale="link".'
+        )
+    if scale.kind == "log" or scale is IDENTITY or not variance.any():
+        return law.mean(eta)
+    sd = np.sqrt(variance)
+    step = np.clip(0.6 / sd.max(), _FINEST_STEP, 0.6) if scale.has_unit_scale else 0.6
+    return normal_average(law.mean, eta, sd, step, reach=7)
+
+
+def variance_on_link(law: ResponseLaw, mean: float, dispersion: float) -> Floats:
+    """In each draw, `dispersion` times one observation's variance, carried to the link's scale."""
+    link = law.family.link
+    if law.link.latent_variance is not None:
+        return np.array([law.link.latent_variance])
+    variance = dispersion * np.ravel(law.variance(mean))
+    if mean == 0 and link is not IDENTITY:
+        raise OptionError(f"The response's mean is 0, where the {link} link has no variance.")
+    if link.kind == "log":
+        return np.asarray(np.log1p(variance / mean**2))
+    return np.asarray(variance * (link.power * abs(mean) ** (link.power - 1)) ** 2)
+
+
+def normal_average(
+    function: Callable[[Floats], Floats], centre: Floats, sd: Floats, step: float, reach: float
+) -> Floats:
+    """It uses the trapezoid rule, whose error on smooth functions falls exponentially."""
+    nodes = step * np.arange(-(reach // step), reach // step + 1)
+    densities, total = np.exp(-(nodes**2) / 2), np.zeros_like(centre)
+    for node, weight in zip(nodes, densities / densities.sum(), strict=True):
+        total += weight * function(centre + node * sd)
+    return total

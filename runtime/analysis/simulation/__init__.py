@@ -1,0 +1,1 @@
+"""Responses drawn from given values of the parameters."""

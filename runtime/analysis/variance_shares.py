@@ -1,0 +1,77 @@
+"""Fit.icc and Fit.r2: shares of the variance on the scale of the linear predictor.
+
+The definitions are those of Nakagawa, Johnson and Schielzeth (2017). A row counts as often as
+it has trials or cases, so summing or counting the rows changes nothing.
+"""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+
+from lmer2stan.grammar import OptionError
+
+from ..maths.families.lookup import law_of
+from ..maths.intervals import summarise
+from ..maths.orthogonal import mean_square_factor
+from ..posterior.fitted import Fitted
+from ..support.arrays import Floats
+from ..support.threads import one_blas_thread
+from .prediction.predictor import covariance_factor
+from .prediction.responses import cases_by_row, variance_on_link
+
+
+def icc(fit: Fitted, prob: float = 0.95) -> pd.DataFrame:
+    """Each grouping factor's share of the variance that the fixed effects leave.
+
+    With several factors, a last row `(all)` gives their sum. With random slopes, a factor's
+    variance is its average over the observations.
+    """
+    between = _between_groups(fit)
+    if not between:
+        raise OptionError("An intraclass correlation needs groups, and the model has no bar.")
+    explained = np.sum(list(between.values()), axis=0)
+    between |= {"(all)": explained} if len(between) > 1 else {}
+    return _shares(between, explained + _residual(fit), "group", prob)
+
+
+@one_blas_thread()
+def r2(fit: Fitted, prob: float = 0.95) -> pd.DataFrame:
+    """The share of the variance due to the fixed effects (marginal), and with the groups too."""
+    X, beta = fit.design.X.to_numpy(dtype=float), fit.posterior.beta
+    cases = cases_by_row(fit.design)
+    # Below its first row, the factor of [1, X] is that of the centred X.
+    whole = mean_square_factor(_weighted_rows(np.column_stack([np.ones(len(X)), X]), cases))
+    fixed = ((beta @ whole[1:, 1:].T) ** 2).sum(axis=1) / (1 - 1 / max(cases.sum(), 2))
+    both = fixed + sum(_between_groups(fit).values())
+    return _shares({"marginal": fixed, "conditional": both}, both + _residual(fit), "r2", prob)
+
+
+def _shares(parts: Mapping[str, Floats], total: Floats, name: str, prob: float) -> pd.DataFrame:
+    draws = np.column_stack(list(parts.values())) / total[:, None]
+    return pd.DataFrame(summarise(draws, prob), pd.Index(list(parts), name=name))
+
+
+def _between_groups(fit: Fitted) -> dict[str, Floats]:
+    variances: dict[str, Floats] = {}
+    for data in fit.job.problem.terms.values():
+        typical = mean_square_factor(_weighted_rows(data.Z, cases_by_row(fit.design)))
+        own = ((typical @ covariance_factor(fit, data)) ** 2).sum(axis=(1, 2))
+        variances[data.term.source.group] = own + variances.get(data.term.source.group, 0)
+    return variances
+
+
+def _weighted_rows(matrix: Floats, cases: Floats) -> Floats:
+    """The mean square of these rows is that of the matrix with each row repeated for its cases."""
+    return np.asarray(matrix * np.sqrt(cases / cases.mean())[:, None])
+
+
+def _residual(fit: Fitted) -> Floats:
+    """The variance of one observation, carried to the link's scale at the response's mean."""
+    design, weights = fit.design, fit.design.weights
+    mean = np.average(design.response, weights=weights)
+    mean = mean if design.trials is None else mean / design.trials.mean()
+    dispersion = 1.0
+    if weights is not None and design.family.weights_are_precisions:
+        dispersion = float(np.mean(1 / weights))
+    return variance_on_link(law_of(design.family, fit.posterior.auxiliary), float(mean), dispersion)

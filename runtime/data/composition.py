@@ -1,0 +1,73 @@
+"""Finds what an equation needs: what each column is made of, and where in the data it varies."""
+
+from itertools import permutations, product
+
+import numpy as np
+
+from lmer2stan.transpiler import Column, Composition, Regressor
+
+from ..support.arrays import Indices
+from .design.coding import FactorCoding, MatrixCoding, Part, RowOption
+from .design.design import Design
+from .design.evaluator import Evaluator
+from .design.matrices import column_names
+from .design.table import Table
+from .design.values import Factor
+
+
+def find_composition(design: Design) -> Composition:
+    coding = design.coding
+    groups = {block.group: block.index for block in design.random}
+    fellows = {group: _fellow_rows(index) for group, index in groups.items()}
+
+    def constant_in(values: np.ndarray) -> frozenset[str]:
+        return frozenset(g for g, rows in fellows.items() if np.array_equal(values, values[rows]))
+
+    evaluator = Evaluator(Table(design.frame), coding.columns, coding.learned)
+    effects = (design.formula.fixed, *(term.effects for term in design.formula.random))
+    places = {}
+    for variable in dict.fromkeys(variable for terms in effects for variable in terms.variables):
+        value = evaluator.by_row(variable.expression)
+        places[variable.name] = constant_in(
+            value.codes if isinstance(value, Factor) else value.values
+        )
+    within = {group: constant_in(index) for group, index in groups.items()}
+    return Composition(
+        fixed=_columns(coding.fixed, places),
+        random=tuple(_columns(block.matrix, places) for block in coding.random),
+        nested=frozenset((a, b) for a, b in permutations(groups, 2) if a in within[b]),
+        offset=_option_text("offset", coding.offset),
+        weights=_option_text("weights", coding.weights),
+    )
+
+
+def _fellow_rows(index: Indices) -> Indices:
+    """For each row, the one row that stands for its level."""
+    chosen = np.empty(index.max() + 1, dtype=np.intp)
+    chosen[index] = np.arange(len(index))
+    return chosen[index]
+
+
+def _columns(matrix: MatrixCoding, places: dict[str, frozenset[str]]) -> tuple[Column, ...]:
+    columns: list[Column] = []
+    for parts in matrix.terms:
+        choices = [_predictors(part, places[part.variable]) for part in reversed(parts)]
+        columns += (choice[::-1] for choice in product(*choices))  # The first varies fastest.
+    omitted = set(matrix.omitted)
+    return tuple(column for position, column in enumerate(columns) if position not in omitted)
+
+
+def _predictors(part: Part, constant_in: frozenset[str]) -> list[Regressor]:
+    is_contrast = (
+        isinstance(part.coding, FactorCoding)
+        and not part.every_level
+        and part.coding.contrast != "contr.treatment"
+    )
+    return [
+        Regressor(part.variable, name.removeprefix(part.variable), is_contrast, constant_in)
+        for name in column_names(MatrixCoding(((part,),)))
+    ]
+
+
+def _option_text(name: str, option: RowOption | None) -> str | None:
+    return None if option is None else option.expression or name

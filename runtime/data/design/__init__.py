@@ -1,0 +1,1 @@
+"""A formula and a table to the matrices that lme4 would build."""

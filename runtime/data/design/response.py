@@ -1,0 +1,179 @@
+"""The left of the formula as its family needs it, or a refusal that names the first bad row."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from lmer2stan.grammar import Call, DataError, FormulaError
+from lmer2stan.transpiler import Family, Formula, Support, Variable
+
+from ...support.arrays import Floats
+from .invocation import require_numbers, require_vector
+from .labels import NUMBER, listed
+from .order import category_scores, declared_places, is_merely_alphabetical
+from .rows import Rows
+from .strays import refuse_placeholders
+from .values import Factor, Numbers, Value, Vector, as_factor
+
+# Stan's integers have 32 bits.
+MAX_COUNT = 2**31 - 1
+MAX_CATEGORIES = 200
+# R's glm() lets this distance from a whole count pass.
+_ROUNDED = 1.001e-3
+_FLOAT_NOISE = 1e-7
+
+
+@dataclass(frozen=True, eq=False)
+class Response:
+    values: Floats
+    trials: Floats | None = None
+    weights: Floats | None = None
+    categories: tuple[str, ...] | None = None
+    scores: tuple[float, ...] | None = None
+    notes: tuple[str, ...] = ()
+
+
+def response_variables(formula: Formula, family: Family) -> list[Variable]:
+    """The response; or its successes and failures."""
+    left = formula.response.expression
+    if not (formula.has_trials and isinstance(left, Call)):
+        return [formula.response]
+    if family.support is not Support.SUCCESSES:
+        reason = f'cbind(successes, failures) needs family="binomial", not "{family.name}".'
+        raise FormulaError(reason, left.span)
+    return [Variable.of(argument.value) for argument in left.arguments]
+
+
+def read_response(
+    parts: Sequence[tuple[Variable, Value]], weights: Floats | None, family: Family, rows: Rows
+) -> Response:
+    for variable, value in parts:
+        if isinstance(value, Factor) and value.objection:
+            raise DataError(value.objection)
+        refuse_placeholders(variable.name, value, rows, False)
+        rows.refuse_infinite(f"The response {variable.name}", value)
+    if family.support is Support.SUCCESSES:
+        return _binomial(parts, weights, family, rows)
+    [(variable, value)] = parts
+    name = f"The response {variable.name}"
+    if family.has_thresholds:
+        ordinal = _ordinal(name, require_vector(value, variable.expression), rows)
+        return replace(ordinal, weights=weights)
+    if isinstance(value, Factor) and value.unit != "codes":
+        raise DataError(
+            f"{name} holds labels, such as {value.levels[value.codes[0]]!r}, and the {family.name} "
+            "family needs numbers. Labels suit the binomial family if there are two, and the "
+            "cumulative if they are ordered."
+        )
+    y = require_numbers(value, variable.expression).values
+    if family.support is Support.COUNT:
+        rule = f"The {family.name} family needs counts"
+        return Response(whole_counts(name, y, rows, rule), weights=weights)
+    if family.support is Support.POSITIVE:
+        rows.refuse(y <= 0, name, y, f"The {family.name} family needs values above 0.")
+    return Response(y.copy(), weights=weights)
+
+
+def whole_counts(
+    name: str, values: Floats, rows: Rows, rule: str, tolerance: float | Floats = _FLOAT_NOISE
+) -> Floats:
+    whole = np.rint(values)
+    is_bad = (np.abs(values - whole) > tolerance) | (whole < 0) | (whole > MAX_COUNT)
+    rows.refuse(is_bad, name, values, f"{rule}: whole numbers from 0 to {MAX_COUNT:,}.")
+    return whole + 0.0
+
+
+def _binomial(
+    parts: Sequence[tuple[Variable, Value]], weights: Floats | None, family: Family, rows: Rows
+) -> Response:
+    variable, value = parts[0]
+    name = f"The response {variable.name}"
+    notes: tuple[str, ...] = ()
+    if len(parts) == 2:
+        successes, failures = (_weighted_counts(*part, weights, rows) for part in parts)
+        trials = successes + failures
+    else:
+        if isinstance(value, Factor) and not (value.unit == "codes" and _spells_numbers(value)):
+            share, notes = _success_by_level(variable.name, value.without_unused())
+        else:
+            share = require_numbers(value, variable.expression).values
+        way_out = "Write cbind(successes, failures), or give a proportion its trials as weights."
+        is_bad = (share != 0) & (share != 1) if weights is None else (share < 0) | (share > 1)
+        rows.refuse(is_bad, name, share, f"A binomial response is 0 or 1. {way_out}")
+        trials = np.ones(len(share)) if weights is None else weights
+        trials = whole_counts("The weight", trials, rows, "Binomial weights are numbers of trials")
+        rule, error = "That is the number of successes", _rounding_error(share, trials)
+        successes = whole_counts(f"{name} times its weight", share * trials, rows, rule, error)
+    most = family.most_trials or MAX_COUNT
+    rule = 'For more than one, use family="binomial".' if most == 1 else f"The limit is {most:,}."
+    rows.refuse(trials > most, "The number of trials", trials, rule)
+    if most == 1:
+        rows.refuse(trials == 0, "The number of trials", trials, "Remove such rows.")
+    if not trials.any():
+        raise DataError("No row has any trials.")
+    return Response(successes, trials, notes=notes)
+
+
+def _spells_numbers(factor: Factor) -> bool:
+    return all(map(NUMBER.fullmatch, factor.levels))
+
+
+def _rounding_error(share: Floats, trials: Floats) -> Floats:
+    """How far from a count the successes may be, given how few decimals the proportions have."""
+    decimals = next((d for d in range(2, 7) if np.allclose(share.round(d), share, 0, 1e-7)), 7)
+    error = trials * 0.5001 * 10.0**-decimals
+    # From half a success up, more than one count would round to the same proportion.
+    return np.maximum(np.where(error < 0.5, error, 0), _ROUNDED)
+
+
+def _weighted_counts(
+    variable: Variable, value: Value, weights: Floats | None, rows: Rows
+) -> Floats:
+    rule = "cbind() takes counts of successes and of failures"
+    values = require_numbers(value, variable.expression).values
+    counts = whole_counts(variable.name, values, rows, rule)
+    if weights is None:
+        return counts
+    rule = "Weights multiply the counts in cbind(), which must remain counts"
+    return whole_counts(f"{variable.name} times its weight", counts * weights, rows, rule)
+
+
+def _success_by_level(name: str, factor: Factor) -> tuple[Floats, tuple[str, ...]]:
+    failure, *successes = map(repr, factor.levels)
+    if not successes:
+        raise DataError(
+            f"The response {name} is {failure} in every row, so nothing says whether that is a "
+            "success. Code it as 0 or 1."
+        )
+    if factor.is_text and len(successes) > 1:
+        raise DataError(
+            f"The response {name} has more than two values: {listed([failure, *successes])}. "
+            f"Say which is a success, as in {name} == {successes[-1]} ~ ..."
+        )
+    note = f"In {name}, {listed(successes)} counts as success and {failure} as failure."
+    return (factor.codes > 0).astype(float), (note,)
+
+
+def _ordinal(name: str, vector: Vector, rows: Rows) -> Response:
+    factor = as_factor(vector).without_unused()
+    if isinstance(vector, Numbers):
+        rule = "Ordered categories are whole numbers or a factor."
+        rows.refuse(vector.values % 1 != 0, name, vector.values, rule)
+    elif (vector.is_text and len(factor.levels) > 2) or is_merely_alphabetical(factor):
+        raise DataError(
+            f"{name} has its labels in alphabetical order, {listed(factor.levels)}, which does not "
+            "say how they are ordered. List them from the lowest, as in "
+            'ordered(y, levels = c("low", "mid", "high")).'
+        )
+    if not 2 <= len(factor.levels) <= MAX_CATEGORIES:
+        raise DataError(
+            f"{name} must have 2 to {MAX_CATEGORIES} categories, and has {len(factor.levels):,}."
+        )
+    notes = (f"{name} is ordered {' < '.join(factor.levels)}.",)
+    return Response(
+        factor.codes.astype(float),
+        categories=factor.levels,
+        scores=tuple(category_scores(factor.levels, declared_places(factor)).tolist()),
+        notes=notes if isinstance(vector, Factor) else (),
+    )

@@ -1,0 +1,1 @@
+"""Files as researchers save them, read into data frames."""

@@ -1,0 +1,1 @@
+"""From a design to a program, its data, and draws that pass their checks."""

@@ -1,0 +1,118 @@
+"""From a design to a packed Program: gathers the facts, asks for a plan, supplies the data."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+from lmer2stan.transpiler import (
+    Equation,
+    Facts,
+    Findings,
+    Plan,
+    Program,
+    compile_model,
+    describe_priors,
+    plan_direct,
+    plan_fast,
+    write_equation,
+)
+
+from ..data.composition import find_composition
+from ..data.design.checks import check_design
+from ..data.design.design import Design
+from ..support.threads import one_blas_thread
+from .packing.data import pack
+from .packing.repeats import distinct_cells, distinct_rows, find_patterns
+from .pilot.averaging import averaging_slowdown
+from .pilot.rounds import Pilot, run_pilot
+from .problem.problem import Problem
+from .problem.propriety import refuse_improper
+from .problem.separation import can_separate, separated_columns
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """A model on its data. Each stage is worked out when it is first needed."""
+
+    problem: Problem
+    form: str
+
+    @classmethod
+    def of(
+        cls,
+        design: Design,
+        priors: Mapping[str, str] | None = None,
+        form: str = "auto",
+        prior_only: bool = False,
+    ) -> "Job":
+        problem = Problem.of(design, priors, prior_only)
+        refuse_improper(problem)
+        return cls(problem, form)
+
+    @cached_property
+    @one_blas_thread()
+    def pilot(self) -> Pilot:
+        return run_pilot(self.problem)
+
+    @cached_property
+    def plan(self) -> Plan:
+        if direct := plan_direct(self.form, has_data=True):
+            return direct
+        problem = self.problem
+        facts = Facts(
+            nests=problem.nests,
+            n_patterns=tuple(len(find_patterns(r)[0]) for r in self.pilot.reductions),
+            n_rows=problem.n_rows,
+            n_distinct_rows=lambda: len(distinct_rows(problem)[0]),
+            n_cells=lambda: _count_cells(problem),
+            averaging_slowdown=lambda k: averaging_slowdown(self.pilot.reductions[k], self.pilot),
+            largest_relative_sd=self.pilot.largest_relative_sd,
+        )
+        return plan_fast(problem.model, facts, self.form)
+
+    @cached_property
+    @one_blas_thread()
+    def program(self) -> Program:
+        compiled = compile_model(self.problem.model, self.plan)
+        pilot = None if self.plan.form == "direct" else self.pilot
+        return Program(
+            compiled,
+            _findings(self.problem),
+            pack(compiled, self.problem, pilot),
+            find_composition=partial(find_composition, self.problem.design),
+        )
+
+    def equation(self, priors: bool) -> Equation:
+        """The program's equation, without the cost of the pilot."""
+        model = self.problem.model
+        described = describe_priors(model, self.problem.value) if priors else None
+        return write_equation(model, find_composition(self.problem.design), described)
+
+
+def _count_cells(problem: Problem) -> int:
+    counts = problem.design.response if problem.design.trials is None else problem.design.trials
+    fits_an_int = counts.sum() < 2**31  # Stan's are 32 bits wide.
+    return len(distinct_cells(problem)[0]) if fits_an_int else problem.n_rows
+
+
+def _findings(problem: Problem) -> Findings:
+    return Findings(
+        priors=describe_priors(problem.model, problem.value),
+        n_rows=problem.n_rows,
+        n_levels={stem: len(data.levels) for stem, data in problem.terms.items()},
+        notes=(*problem.design.notes, *check_design(problem.design), *_separation_note(problem)),
+    )
+
+
+def _separation_note(problem: Problem) -> list[str]:
+    coefficients = problem.model.coefficients
+    if not can_separate(problem.model.family):
+        return []
+    separated = separated_columns(problem, list(range(len(coefficients))), free_thresholds=True)
+    if not separated or problem.model.prior_only:
+        return []
+    names = ", ".join(coefficients[k].name for k in separated)
+    return [
+        "The predictors separate the outcomes: on one side, only the prior bounds "
+        f"{names}. Their sizes depend on that prior."
+    ]

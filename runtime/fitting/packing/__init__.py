@@ -1,0 +1,1 @@
+"""From a design and a pilot to a program's data."""

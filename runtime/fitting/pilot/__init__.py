@@ -1,0 +1,1 @@
+"""A quick normal approximation. It sets coordinates and starting points, never the answer."""

@@ -1,0 +1,41 @@
+"""Priors as the pilot sees them: normal ones exactly, the others through a normal stand-in."""
+
+import numpy as np
+
+from lmer2stan.transpiler import PRIOR_SD
+
+from ...maths.priors import stand_in
+from ...support.arrays import Floats
+from ..problem.problem import Problem
+
+
+def prior_cross_product(
+    problem: Problem, reference: Floats, beta: Floats, variances: Floats
+) -> Floats:
+    """The coefficients' prior as rows of [X, y] in the elimination's coordinates, squared.
+
+    A heavy-tailed prior widens as `beta`, the current estimate, moves away from its centre.
+    """
+    model = problem.model
+    first = bool(model.thresholds)
+    default = problem.default_prior
+    rows = [np.hstack([np.zeros((len(default.rows), int(first))), default.rows]) / default.sd]
+    centres = [default.centre / default.sd]
+    identity = np.eye(model.n_eliminated)
+    for k, coefficient in enumerate(model.coefficients, start=first):
+        if coefficient.stated and not coefficient.is_flat:
+            rough = stand_in(coefficient.prior)
+            squares = (beta[k] - rough.centre) ** 2 + variances[k]
+            sd = ((rough.scale**2 + squares / rough.df) / (1 + 1 / rough.df)) ** 0.5
+            rows.append(identity[k : k + 1] / sd)
+            centres.append(np.array([rough.centre / sd]))
+    if model.thresholds:
+        rows.append(np.concatenate([[1], problem.mean_X])[None] / PRIOR_SD)
+        centres.append(-problem.threshold_centres.mean(keepdims=True) / PRIOR_SD)
+    stacked = np.vstack(rows)
+    whole = np.column_stack(
+        [stacked @ problem.to_beta, np.concatenate(centres) - stacked @ reference]
+    )
+    cross = whole.T @ whole
+    cross[-1, -1] += 1  # This only adds a constant to the log density, and keeps it definite.
+    return np.asarray((cross + cross.T) / 2)

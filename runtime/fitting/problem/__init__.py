@@ -1,0 +1,1 @@
+"""A model on its data, as arrays, and the checks that it has a posterior."""

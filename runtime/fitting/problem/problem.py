@@ -1,0 +1,296 @@
+"""A design and its model as arrays, on the orthogonal columns that the elimination works with."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import permutations
+from typing import Any
+
+import numpy as np
+
+from lmer2stan.grammar import DataError
+from lmer2stan.transpiler import (
+    Block,
+    Global,
+    GroupEffects,
+    Model,
+    Nest,
+    Outline,
+    Parameter,
+    Prior,
+    ResponseTerm,
+    RowData,
+    TermOutline,
+    arrange,
+    build_model,
+    priors,
+    tree,
+)
+
+from ...data.design.design import Design
+from ...maths.families.lookup import law_of
+from ...maths.families.observed import Observed
+from ...maths.orthogonal import mean_square_factor, orthogonal_basis, triangular_factor
+from ...support.arrays import Floats, Indices, chunks, lies_within
+from .degenerate import refuse_degenerate
+from .likelihood_rows import LikelihoodRows
+from .statistics import category_counts, evaluate
+
+_FAR_FROM_ZERO = 5  # A column whose mean is more sds than this from zero is uncentred.
+
+
+@dataclass(frozen=True)
+class TermData:
+    term: GroupEffects
+    levels: tuple[str, ...]
+    index: Indices
+    Z: Floats
+    # The elimination's columns are Z @ basis, so the reported effects are basis @ its effects.
+    basis: Floats
+    sd_priors: tuple[Prior, ...]  # Each column's sd has this guide.
+
+
+@dataclass(frozen=True)
+class DefaultPrior:
+    """For the coefficients at `positions`, given the others: rows @ beta ~ normal(centre, sd)."""
+
+    positions: list[int]
+    rows: Floats
+    centre: Floats
+    sd: float
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    design: Design
+    model: Model
+    _statistics: dict[str, Any] = field(default_factory=dict, init=False)
+
+    @classmethod
+    def of(cls, design: Design, priors: Mapping[str, str] | None, prior_only: bool) -> "Problem":
+        refuse_degenerate(design)
+        model = build_model(outline_of(design), priors, prior_only)
+        if not model.parameters:
+            raise DataError("The model has no parameters. Add an intercept or a predictor.")
+        return cls(design, model)
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.design.response)
+
+    @property
+    def n_effects(self) -> int:
+        return sum(len(data.levels) * data.term.width for data in self.terms.values())
+
+    @cached_property
+    def observed(self) -> Observed:
+        design = self.design
+        y = np.log(design.response) if design.family.logs_response else design.response
+        trials, weights = (1.0 if x is None else x for x in (design.trials, design.weights))
+        return Observed(design.family, y, trials, weights)
+
+    @cached_property
+    def terms(self) -> dict[str, TermData]:
+        """By stem, in lme4's order."""
+        found = {}
+        for term, block in zip(self.model.terms, self.design.random, strict=True):
+            Z, basis = block.Z.to_numpy(dtype=float), np.eye(term.width)
+            if term.is_orthogonalised:
+                basis = orthogonal_basis(mean_square_factor(Z))
+            guides = tuple(map(self.guide, term.sds)) * (term.width // len(term.sds))
+            found[term.stem] = TermData(term, block.levels, block.index, Z, basis, guides)
+        return found
+
+    @cached_property
+    def rows(self) -> LikelihoodRows:
+        design, terms = self.design, list(zip(self.model.terms, self.design.random, strict=True))
+        return LikelihoodRows(
+            design=design,
+            response=design.response,
+            X=design.X.to_numpy(dtype=float),
+            Z={term.stem: block.Z.to_numpy(dtype=float) for term, block in terms},
+            level={term.stem: block.index for term, block in terms},
+            trials=design.trials,
+            offset=design.offset,
+        )
+
+    def value(self, expression: tree.Operand) -> Any:
+        """That of one of the model's statistics, such as the scale of a default prior."""
+        return evaluate(tree.lift(expression), self._look_up)
+
+    def _look_up(self, item: Global) -> Any:
+        if isinstance(item.role, RowData):
+            return self.rows.value(item, item.role)
+        if item.name not in self._statistics:
+            assert item.value is not None
+            self._statistics[item.name] = self.value(item.value)
+        return self._statistics[item.name]
+
+    def evaluated(self, prior: Prior) -> Prior:
+        """The prior with numbers for all its arguments."""
+        return replace(prior, arguments=tuple(float(self.value(a)) for a in prior.arguments))
+
+    def guide(self, parameter: Parameter) -> Prior:
+        """A prior that says roughly where the parameter lies: its own, unless that is flat."""
+        return self.evaluated(parameter.default if parameter.is_flat else parameter.prior)
+
+    @cached_property
+    def unit(self) -> float:
+        """A change of this size in the mean's linear predictor is large, but not absurd."""
+        return float(self.value(self.model.predictors[0].unit))
+
+    @cached_property
+    def first_guesses(self) -> dict[str, float]:
+        """Rough values of the family's own parameters."""
+        observed = self.observed
+        sd = (
+            float(observed.y.std(ddof=1) * np.mean(observed.weights) ** 0.5)
+            if self.n_rows > 1
+            else 0
+        )
+        return law_of(observed.family, {}).first_guesses(float(observed.y.mean()), sd or 1)
+
+    def index(self, block: Block) -> Indices:
+        return self.terms[block.terms[0].stem].index
+
+    def block_columns(self, block: Block, rows: Indices | slice) -> Floats:
+        """The block's columns in the elimination's coordinates, a row per column."""
+        terms = (self.terms[term.stem] for term in block.terms)
+        return np.vstack([data.basis.T @ _columns_at(data.Z, rows) for data in terms])
+
+    def on_rows(self, block: Block, effects: Floats) -> Floats:
+        """From effects as (width, draws, levels) to their part in each row, (draws, rows)."""
+        columns, index = self.block_columns(block, slice(None)), self.index(block)
+        return np.asarray(np.einsum("an,asn->sn", columns, np.take(effects, index, axis=2)))
+
+    @cached_property
+    def nests(self) -> tuple[Nest, ...]:
+        groups = {data.term.group_stem: data for data in self.terms.values()}
+        n_levels = {stem: len(data.levels) for stem, data in groups.items()}
+        nested = {
+            (inner, outer)
+            for inner, outer in permutations(groups, 2)
+            if n_levels[inner] >= n_levels[outer]
+            and lies_within(groups[inner].index, groups[outer].index)
+        }
+        return arrange(self.model, n_levels, nested)
+
+    def parents(self, block: Block, outer: Block) -> Indices:
+        return _parents(self.index(block), block.n_levels, self.index(outer))
+
+    @cached_property
+    def X(self) -> Floats:
+        """The columns that are eliminated. Thresholds add an intercept to the design's."""
+        X = self.design.X.to_numpy(dtype=float)
+        return np.column_stack([np.ones(len(X)), X]) if self.model.thresholds else X
+
+    @cached_property
+    def _X_factor(self) -> Floats:
+        return mean_square_factor(self.X)
+
+    @cached_property
+    def bounded(self) -> list[int]:
+        """The columns of X whose coefficients have bounds."""
+        return [k + bool(self.model.thresholds) for k in self.model.bounded_coefficients]
+
+    @cached_property
+    def to_beta(self) -> Floats:
+        """X @ to_beta has orthonormal free columns, then the bounded ones, orthogonal to those."""
+        free = [k for k in range(self.model.n_eliminated) if k not in self.bounded]
+        basis = orthogonal_basis(self._X_factor[:, free])
+        overlaps = (self._X_factor[:, free] @ basis).T @ self._X_factor[:, self.bounded]
+        to_beta = np.zeros((self.model.n_eliminated,) * 2)
+        to_beta[free] = np.hstack([basis, -basis @ overlaps])
+        to_beta[self.bounded, len(free) :] = np.eye(len(self.bounded))
+        return to_beta
+
+    def fixed_columns(self, rows: Indices | slice) -> Floats:
+        """X in the elimination's coordinates, a row per column."""
+        return self.to_beta.T @ _columns_at(self.X, rows)
+
+    def least_squares(self, y: Floats) -> Floats:
+        n = self.model.n_eliminated
+        pieces = (
+            np.vstack([self.fixed_columns(rows), y[rows]]).T for rows in chunks(len(y), n + 1)
+        )
+        factor = triangular_factor(pieces, n + 1)
+        return np.asarray(self.to_beta @ np.linalg.solve(factor[:n, :n], factor[:n, n]))
+
+    @cached_property
+    def mean_X(self) -> Floats:
+        return np.asarray(self.design.X.to_numpy(dtype=float).mean(axis=0))
+
+    @cached_property
+    def default_prior(self) -> DefaultPrior:
+        coefficients = self.model.coefficients
+        positions = [
+            k for k, c in enumerate(coefficients) if isinstance(c.prior, priors.JointNormal)
+        ]
+        # Below its first row, the factor of [1, X] is that of the centred X.
+        factor = self._X_factor[1:, 1:] if self.model.thresholds else self._X_factor
+        basis = orthogonal_basis(factor[:, positions])
+        sd, *constant = map(self.value, coefficients[0].default.arguments if coefficients else [1])
+        centre = sum(constant) * (self.mean_X[positions] @ basis)
+        return DefaultPrior(positions, (factor[:, positions] @ basis).T @ factor, centre, sd)
+
+    @cached_property
+    def category_counts(self) -> Floats:
+        return category_counts(self.design.response, self.design.weights)
+
+    @cached_property
+    def threshold_centres(self) -> Floats:
+        return np.array([self.value(t.default.arguments[0]) for t in self.model.thresholds])
+
+    @cached_property
+    def threshold_spacing(self) -> Floats:
+        """From gaps to thresholds whose mean, weighted by how well each is known, is zero."""
+        counts = self.category_counts
+        sums = np.tri(len(counts) - 1, len(counts) - 2, k=-1)
+        return np.asarray(sums - np.average(sums, axis=0, weights=counts[1:] + counts[:-1]))
+
+
+def outline_of(design: Design) -> Outline:
+    terms = tuple(
+        TermOutline(
+            coding.position,
+            tuple(block.Z.columns),
+            tuple(
+                str(name)
+                for name, column in block.Z.items()
+                if _is_uncentred(name, column.to_numpy())
+            ),
+            block.times,
+        )
+        for block, coding in zip(design.random, design.coding.random, strict=True)
+    )
+    has_trials = design.trials is not None and (
+        design.formula.has_trials or bool((design.trials != 1).any())
+    )
+    return Outline(
+        formula=design.formula,
+        family=design.family,
+        terms=terms,
+        response_terms=frozenset(
+            [ResponseTerm.of_weights(design.family)]
+            if has_trials or design.weights is not None
+            else []
+        ),
+        has_offset=design.offset is not None,
+        columns=tuple(design.X.columns),
+        categories=design.categories,
+    )
+
+
+def _columns_at(matrix: Floats, rows: Indices | slice) -> Floats:
+    # take is several times faster than indexing with an array.
+    return matrix.T[:, rows] if isinstance(rows, slice) else matrix.T.take(rows, axis=1)
+
+
+def _is_uncentred(name: object, column: Floats) -> bool:
+    return name != "(Intercept)" and bool(abs(column.mean()) > _FAR_FROM_ZERO * column.std(ddof=1))
+
+
+def _parents(index: Indices, n_levels: int, outer_index: Indices) -> Indices:
+    parents = np.empty(n_levels, dtype=np.intp)
+    parents[index] = outer_index
+    return parents

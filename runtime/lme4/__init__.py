@@ -1,0 +1,1 @@
+"""The posterior against lme4, live or from a saved reference."""

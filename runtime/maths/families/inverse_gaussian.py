@@ -1,0 +1,24 @@
+"""Positive responses whose variance grows with the cube of their mean."""
+
+import numpy as np
+
+from ...support.arrays import Floats
+from .law import ResponseLaw
+
+
+class InverseGaussianLaw(ResponseLaw):
+    def log_kernel(self, y: Floats, eta: Floats) -> Floats:
+        shape, misfit = self.values["shape"], (y * np.exp(-self.link.log_mean(eta)) - 1) ** 2
+        return np.asarray(0.5 * (np.log(shape) - shape * misfit / y))
+
+    def log_constant(self, y: Floats) -> Floats:
+        return np.asarray(-0.5 * np.log(2 * np.pi) - 1.5 * np.log(y))
+
+    def draw(self, rng: np.random.Generator, eta: Floats) -> Floats:
+        return rng.wald(np.maximum(self.mean(eta), np.finfo(float).tiny), self.values["shape"])
+
+    def variance(self, mean: float) -> Floats | float:
+        return mean**3 / self.values["shape"]
+
+    def first_guesses(self, mean: float, sd: float) -> dict[str, float]:
+        return {"shape": mean**3 / sd**2}

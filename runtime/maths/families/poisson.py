@@ -1,0 +1,25 @@
+"""Counts whose variance is their mean."""
+
+import numpy as np
+
+from ...support.arrays import Floats
+from ..special import log_gamma
+from .law import ResponseLaw, poisson_draws
+
+
+class PoissonLaw(ResponseLaw):
+    def log_kernel(self, y: Floats, eta: Floats) -> Floats:
+        log_mean = self.link.log_mean(eta)
+        return y * log_mean - np.exp(log_mean)
+
+    def log_constant(self, y: Floats) -> Floats:
+        return -log_gamma(y + 1)
+
+    def draw(self, rng: np.random.Generator, eta: Floats) -> Floats:
+        return poisson_draws(rng, self.mean(eta))
+
+    def variance(self, mean: float) -> float:
+        return mean
+
+    def first_guesses(self, mean: float, sd: float) -> dict[str, float]:
+        return {}

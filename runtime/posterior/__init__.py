@@ -1,0 +1,1 @@
+"""The draws of a fitted model, and the file that keeps them."""

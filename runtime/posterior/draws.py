@@ -1,0 +1,77 @@
+"""The engine's variables, read as the model's parameters."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from lmer2stan.transpiler import GroupEffects, Model
+
+from ..support.arrays import Floats
+
+
+def wanted_variables(model: Model, with_effects: bool) -> list[str]:
+    names = ["beta"] if model.coefficients else []
+    names += _family_variables(model)
+    for term in model.terms:
+        names += [term.output("sd"), term.output("b")] if with_effects else [term.output("sd")]
+        names += [term.output("cor"), term.output("Lambda")] if term.cors else []
+    return names
+
+
+def _family_variables(model: Model) -> list[str]:
+    return [own.name for own in model.auxiliary] + (["thresholds"] if model.thresholds else [])
+
+
+@dataclass(frozen=True, eq=False)
+class Posterior:
+    model: Model
+    variables: dict[str, Floats]  # each (chains, draws, ...)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        chains, draws = next(iter(self.variables.values())).shape[:2]
+        return chains, draws
+
+    @property
+    def n_draws(self) -> int:
+        return self.shape[0] * self.shape[1]
+
+    def pooled(self, name: str) -> Floats:
+        """A variable with its chains end to end and its own axes flattened: (draws, size)."""
+        return self.variables[name].reshape(self.n_draws, -1)
+
+    @property
+    def beta(self) -> Floats:
+        return self.pooled("beta") if self.model.coefficients else np.empty((self.n_draws, 0))
+
+    @property
+    def auxiliary(self) -> dict[str, Floats]:
+        """sigma, shape and nu as (draws, 1), and the thresholds as (draws, thresholds)."""
+        return {name: self.pooled(name) for name in _family_variables(self.model)}
+
+    def factor(self, term: GroupEffects) -> Floats:
+        """Lambda on the sweep's columns, as (draws, width, width)."""
+        if term.cors:
+            return self.pooled(term.output("Lambda")).reshape(-1, term.width, term.width)
+        return self.pooled(term.output("sd"))[:, :, None] * np.eye(term.width)
+
+    @cached_property
+    def factors(self) -> dict[str, Floats]:
+        """Every term's Lambda, by stem."""
+        return {term.stem: self.factor(term) for term in self.model.terms}
+
+    @cached_property
+    def reported(self) -> Floats:
+        """(parameters, chains, draws), in the order of the model's quantities."""
+        parts = [self.pooled("thresholds")] if self.model.thresholds else []
+        parts.append(self.beta)
+        for term in self.model.terms:
+            parts.append(self.pooled(term.output("sd")))
+            if term.has_correlation_matrix:
+                rows, columns = np.triu_indices(term.width, 1)
+                parts.append(self.pooled(term.output("cor"))[:, rows * term.width + columns])
+            elif term.cors:
+                parts.append(self.pooled(term.output("cor")))
+        parts += [self.pooled(quantity.name) for quantity in self.model.auxiliary]
+        return np.ascontiguousarray(np.hstack(parts).T).reshape(-1, *self.shape)

@@ -1,0 +1,1 @@
+"""A fit in one file. docs/reporting.md describes the format."""

@@ -1,0 +1,1 @@
+"""A fit for readers: text, equations, plots, HTML and ArviZ."""

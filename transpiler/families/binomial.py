@@ -1,0 +1,48 @@
+"""Successes in one trial or in several."""
+
+from ..notation import Math, Script, Text
+from ..stan.tree import Expr, Statement, Tilde, call
+from ..stan.variables import ROW_VALUES, derived
+from .family import Family, StanArguments, Support, Symbols, applied
+from .links import CLOGLOG, IDENTITY, LOG, LOGIT, PROBIT
+
+_BUILT_IN_SUFFIXES = {LOGIT: "_logit", IDENTITY: ""}
+
+
+class Binomial(Family):
+    name, support, links = "binomial", Support.SUCCESSES, (LOGIT, PROBIT, CLOGLOG, LOG, IDENTITY)
+    definition = "y ~ binomial(trials, mu)"
+
+    def built_in(self, given: StanArguments) -> list[Statement]:
+        y, trials = given.response.y, given.response.trials
+        if (suffix := _BUILT_IN_SUFFIXES.get(self.link)) is None:
+            return []
+        if trials is None:
+            return [Tilde(y, call(f"bernoulli{suffix}", given.eta))]
+        return [Tilde(y, call(f"binomial{suffix}", trials, given.eta))]
+
+    def log_density(self, given: StanArguments) -> Expr:
+        y, trials = given.response.real_y, given.response.trials
+        if trials is None and self.link in (LOGIT, PROBIT):
+            # Under a symmetric link, a failure is a success with the opposite sign.
+            return self.link.log_mean(given.let("signed", (2 * y - 1).times(given.eta)))
+        failures = 1 - y if trials is None else call("to_vector", trials) - y
+        density = y.times(self.link.log_mean(given.eta))
+        density += failures.times(self.link.log_complement(given.eta))
+        if trials is None:
+            return density
+        ways = call("lgamma", y + failures + 1) - given.log_factorial - call("lgamma", failures + 1)
+        return density + derived("log_ways", ROW_VALUES, "The log binomial coefficients.", ways)
+
+    def notation(self, symbols: Symbols) -> Math:
+        if symbols.has_trials:
+            return applied(Text("Binomial"), Script("n", "i"), symbols.mean)
+        return applied(Text("Bernoulli"), symbols.mean)
+
+    @property
+    def sums_rows(self) -> bool:
+        return True
+
+
+class Bernoulli(Binomial):
+    name, definition, most_trials = "bernoulli", "y ~ bernoulli(mu)", 1

@@ -1,0 +1,38 @@
+"""Positive responses whose variance grows with the cube of their mean."""
+
+import math
+
+from ..notation import Math
+from ..priors import ExponentialOnPower, Prior
+from ..stan.tree import REAL, Expr, call
+from ..stan.variables import ROW_VALUES, derived, statistic
+from .family import Auxiliary, Family, ResponseData, StanArguments, Support, Symbols
+from .links import IDENTITY, INVERSE, LOG
+
+
+def _default(response: ResponseData) -> Prior:
+    mean = statistic("mean_y", REAL, "The mean response.", call("mean", response.y))
+    return ExponentialOnPower((mean, 0.5))
+
+
+class InverseGaussian(Family):
+    name, support, links = "inverse_gaussian", Support.POSITIVE, (LOG, IDENTITY, INVERSE)
+    definition = "y ~ inverse Gaussian with mean mu and variance mu^3 / shape"
+    auxiliary = (
+        Auxiliary("shape", "The variance is mu^3 / shape.", "φ", _default, weight_power=1),
+    )
+
+    def log_density(self, given: StanArguments) -> Expr:
+        y, size = given.response.y, given.parameters["shape"]
+        misfit = call("square", y.times(call("exp", -self.link.log_mean(given.eta))) - 1)
+        comment = "These terms of the log density depend on the response alone."
+        rest = derived("log_base", ROW_VALUES, comment, 3 * given.log_y + math.log(2 * math.pi))
+        return 0.5 * (call("log", size) - size.times(misfit).over(y) - rest)
+
+    def notation(self, symbols: Symbols) -> Math:
+        return symbols.by_mean("InverseGaussian", symbols.precision)
+
+    @property
+    def open_side(self) -> int:
+        """The density levels off as the mean grows."""
+        return 0 if self.link is INVERSE else 1

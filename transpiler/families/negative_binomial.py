@@ -1,0 +1,25 @@
+"""Counts whose variance grows with the square of their mean."""
+
+from ..notation import Math
+from ..stan.tree import Expr, Statement, Tilde, call
+from .family import Family, StanArguments, Support, Symbols, shape
+from .links import IDENTITY, LOG, SQRT
+
+
+class NegativeBinomial(Family):
+    name, support, links = "negative_binomial", Support.COUNT, (LOG, IDENTITY, SQRT)
+    definition = "y ~ neg_binomial_2(mu, shape)"
+    auxiliary = (shape("The variance is mu + mu^2 / shape.", levels_off=True),)
+
+    def built_in(self, given: StanArguments) -> list[Statement]:
+        log_mean, size = self.link.log_mean(given.eta), given.parameters["shape"]
+        return [Tilde(given.response.y, call("neg_binomial_2_log", log_mean, size))]
+
+    def log_density(self, given: StanArguments) -> Expr:
+        y, size = given.response.real_y, given.parameters["shape"]
+        odds = given.let("log_odds", self.link.log_mean(given.eta) - call("log", size))
+        ways = call("lgamma", y + size) - call("lgamma", size) - given.log_factorial
+        return ways + y.times(odds) - (y + size).times(call("log1p_exp", odds))
+
+    def notation(self, symbols: Symbols) -> Math:
+        return symbols.by_mean("NegativeBinomial", "φ")

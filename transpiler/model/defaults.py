@@ -1,0 +1,131 @@
+"""The default priors. Their numbers are Stan expressions, which the runtime can evaluate too."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from ..families import IDENTITY, QUANTILE_LINKS, ResponseData, Support
+from ..priors import JointNormal, Prior, ThresholdNormal, half_t
+from ..roles import RowData
+from ..stan.tree import REAL, Expr, Operand, call, lift, typed
+from ..stan.variables import (
+    CATEGORIES,
+    OFFSET,
+    ROW_VALUES,
+    TRIALS,
+    WEIGHTS,
+    N,
+    data,
+    indexes,
+    statistic,
+    term_design,
+    term_width,
+)
+from .outline import Outline, ResponseTerm
+
+PRIOR_SD = 2.5
+
+
+def response_data(outline: Outline) -> ResponseData:
+    family, terms = outline.family, outline.response_terms
+    trials = TRIALS if ResponseTerm.TRIALS in terms else None
+    types = {
+        Support.REAL: ROW_VALUES,
+        Support.POSITIVE: typed("vector", N, lower=0),
+        Support.COUNT: typed("int", array=(N,), lower=0),
+        Support.SUCCESSES: typed("int", array=(N,), lower=0, upper=None if trials else 1),
+        Support.ORDINAL: indexes(N, CATEGORIES),
+    }
+    comment = f"The {'successes in' if trials else 'response,'} {outline.formula.response_name}."
+    y = data("y", types[family.support], comment, RowData.RESPONSE)
+    real_y: Expr = call("to_vector", y) if family.support.is_discrete else y
+    modelled = real_y
+    if family.logs_response:
+        modelled = call("log", y)
+    elif trials:
+        modelled = real_y.over(call("fmax", call("to_vector", trials), 1))
+    has_weights = not terms.isdisjoint({ResponseTerm.PRECISIONS, ResponseTerm.FREQUENCIES})
+    return ResponseData(y, real_y, modelled, trials, WEIGHTS if has_weights else None)
+
+
+@dataclass(frozen=True)
+class Defaults:
+    """Those of the mean's predictor."""
+
+    outline: Outline
+
+    @cached_property
+    def response(self) -> ResponseData:
+        return response_data(self.outline)
+
+    @cached_property
+    def unit(self) -> Operand:
+        link, y = self.outline.family.link, self.response.modelled
+        if link.has_unit_scale:
+            return 1
+        if link is IDENTITY:
+            value: Expr = call("sd", y - OFFSET if self.outline.has_offset else y)
+        else:
+            value = abs(link.power) * call("pow", call("mean", y), link.power - 1) * call("sd", y)
+        comment = "The response's sd on the scale of the linear predictor."
+        return statistic("response_scale", REAL, comment, value)
+
+    @cached_property
+    def coefficient(self) -> Prior:
+        sd: Operand = PRIOR_SD
+        if isinstance(self.unit, Expr):
+            comment = "The sd of the coefficients' prior along prior_rows."
+            sd = statistic("prior_sd", REAL, comment, PRIOR_SD * self.unit)
+        if self.outline.family.has_thresholds:
+            return JointNormal((sd,))
+        comment = "The estimate of a model that has only an intercept."
+        return JointNormal((sd, statistic("null_fit", REAL, comment, self._intercept_only_fit())))
+
+    def sds(self, stem: str, label: str, has_unit_columns: bool, count: int | None) -> list[Prior]:
+        """For `count` sds, each with its own column; or for one sd that all columns share."""
+        scale = self.unit if isinstance(self.unit, Expr) else PRIOR_SD
+        if has_unit_columns:
+            return [half_t(scale)] * (count or 1)
+        width = term_width(stem, label)
+        Z, comment = term_design(stem, label, width), f"The scale of the sds' prior in {label}."
+        if count is None:
+            size = call("sqrt", call("mean", call("columns_dot_self", Z)) / N)
+            return [half_t(statistic("scale", REAL, comment, scale / size, stem))]
+        value = lift(scale).over(call("root_mean_squares", Z))
+        scales = statistic("scale", typed("vector", width), comment, value, stem)
+        return [half_t(scales[k + 1]) for k in range(count)]
+
+    def threshold(self, position: int) -> Prior:
+        weights = self.response.weights or call("ones_vector", N)
+        shares = call("cumulative_shares", self.response.y, weights, CATEGORIES)
+        value = self.outline.family.link.of_mean(shares)
+        if self.outline.has_offset:
+            value += call("mean", OFFSET)
+        comment = "The centres of the thresholds' prior."
+        centres = statistic("threshold_centre", typed("vector", CATEGORIES - 1), comment, value)
+        return ThresholdNormal((centres[position + 1], PRIOR_SD))
+
+    def _intercept_only_fit(self) -> Expr:
+        response, family = self.response, self.outline.family
+        exposure = call("to_vector", response.trials) if response.trials else response.weights
+        size = N if exposure is None else call("sum", exposure)
+
+        def weighted_sum(values: Expr) -> Expr:
+            return call("dot_product", exposure, values) if exposure else call("sum", values)
+
+        # Half a count keeps the link finite where nothing was ever observed.
+        if family.support is Support.SUCCESSES:
+            mean = (call("sum", response.y) + 0.5) / (size + 1)
+        else:
+            total = weighted_sum(response.modelled)
+            mean = (total + 0.5 if family.support.is_discrete else total) / size
+        fit = family.link.of_mean(mean)
+        if not self.outline.has_offset:
+            return fit
+        match family.link.kind:
+            case "power":
+                return fit - weighted_sum(OFFSET) / size
+            case "log":
+                return fit - call("log", weighted_sum(call("exp", OFFSET)) / size)
+            case "quantile":
+                number, each = QUANTILE_LINKS.index(family.link) + 1, call("ones_vector", N)
+                return call("matching_intercept", mean * size, exposure or each, OFFSET, number)

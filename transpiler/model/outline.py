@@ -1,0 +1,56 @@
+"""What a model is built from: a formula, a family, and the names that the data give."""
+
+from dataclasses import dataclass
+from enum import Enum
+
+from ..families import Family, Support
+from ..formula import Formula
+
+
+class ResponseTerm(Enum):
+    """What the data say of each row besides its response."""
+
+    TRIALS = "trials"
+    PRECISIONS = "precision weights"
+    FREQUENCIES = "frequency weights"
+
+    @classmethod
+    def of_weights(cls, family: Family) -> "ResponseTerm":
+        """What lme4's weights mean in this family."""
+        if family.support is Support.SUCCESSES:
+            return cls.TRIALS
+        return cls.PRECISIONS if family.weights_are_precisions else cls.FREQUENCIES
+
+
+@dataclass(frozen=True)
+class TermOutline:
+    position: int  # This counts the formula's random terms.
+    columns: tuple[str, ...] | None = None
+    uncentred: tuple[str, ...] = ()  # These slopes' columns lie far from zero.
+    times: tuple[int, ...] | None = None
+
+
+@dataclass(frozen=True)
+class Outline:
+    """Without data, the columns and the categories are unknown."""
+
+    formula: Formula
+    family: Family
+    terms: tuple[TermOutline, ...]
+    response_terms: frozenset[ResponseTerm]
+    has_offset: bool
+    columns: tuple[str, ...] | None = None
+    categories: tuple[str, ...] | None = None
+
+
+def outline_without_data(formula: Formula, family: Family, weights: bool, offset: bool) -> Outline:
+    has_trials = formula.has_trials and family.support is Support.SUCCESSES
+    return Outline(
+        formula=formula,
+        family=family,
+        terms=tuple(map(TermOutline, range(len(formula.random)))),
+        response_terms=frozenset(
+            [ResponseTerm.of_weights(family)] if weights or has_trials else []
+        ),
+        has_offset=offset or formula.has_offset,
+    )
