@@ -11,8 +11,8 @@ from .api import design, fit, transpile
 from .comparing import compare
 from .grammar import DataError, EngineError, Error, FormulaError, OptionError, PriorError
 from .many import fit_many
+from .program import Program
 from .simulating import simulate
-from .transpiler import Program
 
 if TYPE_CHECKING:
     from .runtime import (

@@ -6,10 +6,10 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
 from .grammar import OptionError, suggest
+from .program import Program
 from .transpiler import (
     Family,
     Findings,
-    Program,
     build_model,
     compile_model,
     describe_priors,
@@ -50,7 +50,7 @@ class FitOptions(ModelOptions, SamplerOptions, total=False):
     pass
 
 
-# Options of lme4, brms and glmmTMB. The nearest of our names would often mean something else.
+# These belong to lme4, brms and glmmTMB. The nearest of our names would often mean something else.
 _FOREIGN_OPTIONS = {
     "ziformula": "glmmTMB's zero inflation is not available.",
     "dispformula": "glmmTMB's model of the dispersion is not available.",
@@ -97,6 +97,8 @@ def transpile(formula: str, data: object = None, **model: Unpack[ModelOptions]) 
     plan = plan_direct(model.get("form", "auto"), has_data=data is not None)
     if data is not None or plan is None:
         return make_job(design(formula, data, **model), model).program
+    if model.get("contrasts") is not None:
+        raise OptionError("contrasts code the data's factors, so they apply only with data.")
     family = family_of(model)
     has_weights, has_offset = model.get("weights") is not None, model.get("offset") is not None
     outline = outline_without_data(read_formula(formula), family, has_weights, has_offset)
@@ -146,8 +148,8 @@ def refuse_unknown_options(options: Mapping[str, object], kind: type) -> None:
             continue
         if name in FitOptions.__annotations__:
             advice = "It belongs to fit."
-        elif advice_on_foreign := _FOREIGN_OPTIONS.get(name.replace("_", ".")):
-            advice = advice_on_foreign
+        elif (dotted := name.replace("_", ".")) in _FOREIGN_OPTIONS:
+            advice = _FOREIGN_OPTIONS[dotted]
         else:
             advice = f"{suggest(name, known, cutoff=0.75)} Choose from {', '.join(known)}.".lstrip()
         raise OptionError(f"There is no option {name!r}. {advice}")

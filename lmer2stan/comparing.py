@@ -6,8 +6,8 @@ import os
 from typing import TYPE_CHECKING, Unpack
 
 from .api import FitOptions, design, make_job, split_options
+from .files import check_writable
 from .grammar import OptionError
-from .transpiler import check_writable
 
 if TYPE_CHECKING:
     from .runtime import Comparison, Fit

@@ -22,7 +22,8 @@ containers = lmer2stan
 layers =
     {public}
     runtime
-    transpiler
+    program
+    files | transpiler
     grammar
 
 [importlinter:contract:pure]
@@ -31,6 +32,8 @@ type = forbidden
 source_modules =
     lmer2stan.grammar
     lmer2stan.transpiler
+    lmer2stan.program
+    lmer2stan.files
 forbidden_modules =
     cmdstanpy
     numpy
@@ -48,7 +51,7 @@ def installed(tmp_path):
     shutil.copytree(ROOT / "lmer2stan", package, ignore=sources_only)
     (package / "top.py").touch()  # so that the top layer is never empty
     public = [path.stem for path in package.iterdir() if path.suffix == ".py" or path.is_dir()]
-    public.remove("__init__")
+    public = sorted(set(public) - {"__init__", "program", "files"})
     (tmp_path / ".importlinter").write_text(CONTRACTS.format(public=" : ".join(public)))
     for folder in FOLDERS:
         shutil.copytree(ROOT / folder, package / folder, ignore=sources_only)

@@ -3,7 +3,7 @@
 from . import correlations, priors
 from .driver import Compiled, compile_model
 from .equation import Column, Composition, Equation, Regressor, write_equation
-from .explain import Findings, describe_priors, wrapped
+from .explain import Findings, describe_priors, explain, wrapped
 from .families import (
     FAMILIES,
     IDENTITY,
@@ -39,10 +39,8 @@ from .model import (
     build_model,
     outline_without_data,
 )
-from .output import check_writable, expand_home, full_path, replacing
 from .plan import FORMS, Block, Facts, Nest, NestPlan, Plan, arrange, plan_direct, plan_fast
 from .priors import Bounds, Prior
-from .program import Program, data_file_beside
 from .roles import ModelData, NestData, PilotData, RowData, Sampled
 from .stan import tree
 from .stan.tree import Global
@@ -81,7 +79,6 @@ __all__ = [
     "Plan",
     "Predictor",
     "Prior",
-    "Program",
     "RandomTerm",
     "Regressor",
     "ResponseTerm",
@@ -95,21 +92,17 @@ __all__ = [
     "arrange",
     "build_model",
     "check_expression",
-    "check_writable",
     "compile_model",
     "correlations",
-    "data_file_beside",
     "describe_priors",
-    "expand_home",
+    "explain",
     "find_family",
-    "full_path",
     "match_arguments",
     "outline_without_data",
     "plan_direct",
     "plan_fast",
     "priors",
     "read_formula",
-    "replacing",
     "tree",
     "wrapped",
     "write_equation",

@@ -1,7 +1,7 @@
 from argparse import SUPPRESS, ArgumentParser, Namespace
 
 from ..comparing import compare
-from ..transpiler import check_writable
+from ..files import check_writable
 from .options import (
     add_model_arguments,
     add_sampler_arguments,

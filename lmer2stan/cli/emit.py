@@ -1,7 +1,8 @@
 from argparse import ArgumentParser, Namespace
 
 from ..api import transpile
-from ..transpiler import check_writable, data_file_beside
+from ..files import check_writable
+from ..program import data_file_beside
 from .options import add_model_arguments, model_options, read_data
 from .outputs import print_notes
 

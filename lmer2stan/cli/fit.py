@@ -7,9 +7,9 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING, Any
 
 from ..api import fit
+from ..files import check_writable
 from ..grammar import OptionError
 from ..many import fit_many
-from ..transpiler import check_writable
 from .options import (
     add_model_arguments,
     add_sampler_arguments,

@@ -6,8 +6,8 @@ from dataclasses import asdict
 
 import numpy as np
 
+from lmer2stan.files import check_writable, full_path, replacing
 from lmer2stan.grammar import OptionError
-from lmer2stan.transpiler import check_writable, full_path, replacing
 
 from .tasks import SUMMARY_COLUMNS, Result
 

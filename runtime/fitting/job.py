@@ -4,12 +4,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
 
+from lmer2stan.program import Program
 from lmer2stan.transpiler import (
     Equation,
     Facts,
     Findings,
     Plan,
-    Program,
     compile_model,
     describe_priors,
     plan_direct,

@@ -6,8 +6,8 @@ import os
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+from lmer2stan.files import expand_home, replacing
 from lmer2stan.grammar import DataError, deparse, parse_formula
-from lmer2stan.transpiler import expand_home, replacing
 
 from ..data.design.design import Design
 from ..data.design.labels import listed

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import pandas as pd
 
-from lmer2stan.transpiler import Program
+from lmer2stan.program import Program
 
 from ..data.design.design import Design
 from ..fitting.job import Job

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from lmer2stan.transpiler import GroupEffects, Model, Program, wrapped
+from lmer2stan.program import Program
+from lmer2stan.transpiler import GroupEffects, Model, wrapped
 
 from ..fitting.sampling.diagnostics import Diagnostics
 from ..fitting.sampling.settings import Settings

@@ -5,8 +5,8 @@ import os
 from html import escape
 from itertools import groupby
 
+from lmer2stan.files import replacing
 from lmer2stan.grammar import Error
-from lmer2stan.transpiler import replacing
 
 from ..posterior.fitted import Fitted
 from ..support.extras import require

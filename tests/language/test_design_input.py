@@ -10,6 +10,7 @@ from designs import assert_close, design
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import lmer2stan
 from lmer2stan.grammar import DataError, Error, FormulaError, OptionError
 from lmer2stan.runtime.data.design.functions import FUNCTIONS
 from lmer2stan.transpiler import SIGNATURES
@@ -314,3 +315,8 @@ def test_any_expression_gives_finite_numbers_or_a_refusal(shape, expression, fam
     for numbers in (built.response, built.X, *(block.Z for block in built.random)):
         assert np.isfinite(np.asarray(numbers)).all()
     assert_close(built.replay(built.frame[-1:]).X, built.X[-1:])
+
+
+def test_contrasts_without_data_are_refused():
+    with pytest.raises(lmer2stan.OptionError, match="only with data"):
+        lmer2stan.transpile("y ~ f + (1 | g)", contrasts={"f": "contr.sum"})

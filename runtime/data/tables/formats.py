@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pandas as pd
 
+from lmer2stan.files import expand_home
 from lmer2stan.grammar import DataError, Error, OptionError
-from lmer2stan.transpiler import expand_home
 
 from .declared import without_markers
 from .delimited import read_delimited

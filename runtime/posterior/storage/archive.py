@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
+from lmer2stan.files import expand_home
 from lmer2stan.grammar import DataError, Error
-from lmer2stan.transpiler import expand_home
 
 FORMAT, VERSION = "lmer2stan fit", 2
 

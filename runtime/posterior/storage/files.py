@@ -3,7 +3,9 @@
 import os
 from dataclasses import asdict
 
-from lmer2stan.transpiler import Model, Program, replacing
+from lmer2stan.files import replacing
+from lmer2stan.program import Program
+from lmer2stan.transpiler import Model
 
 from ..fitted import Fitted
 from .archive import Document, reading, write_document

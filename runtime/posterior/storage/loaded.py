@@ -4,7 +4,8 @@ from dataclasses import dataclass, fields
 from functools import partial
 from typing import Any, TypeVar
 
-from lmer2stan.transpiler import Compiled, Findings, Plan, Program, build_model
+from lmer2stan.program import Program
+from lmer2stan.transpiler import Compiled, Findings, Plan, build_model
 
 from ...data.composition import find_composition
 from ...fitting.job import Job

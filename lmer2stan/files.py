@@ -1,20 +1,20 @@
-"""Writing a file so that a failure never damages the one that was there."""
+"""Users' paths, and writing a file so that a failure never damages the one that was there."""
 
 import contextlib
 import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from lmer2stan.grammar import OptionError
+from .grammar import OptionError
 
 _IF_OPEN = "If another program has it open, close it there."
 
 
 @contextlib.contextmanager
 def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
-    """Yields a new file to write, which takes the place of `path` if all goes well."""
+    """Yield a new file to write, which takes the place of `path` if all goes well."""
     with _as_refusal(path):
-        target, partial = _begin(path)
+        target, partial = _start_partial_file(path)
         try:
             yield partial
             if target.exists():
@@ -38,7 +38,7 @@ def check_writable(*paths: str | os.PathLike[str] | None, data: object = None) -
         if reason := taken.get(_identity(path)):
             raise OptionError(f"Cannot write {path}: {reason}.")
         with _as_refusal(path):
-            target, partial = _begin(path)
+            target, partial = _start_partial_file(path)
             partial.unlink()
         if target.exists():
             with _as_refusal(path, _IF_OPEN):
@@ -66,7 +66,7 @@ def _identity(path: str | os.PathLike[str] | int) -> object:
     return path if isinstance(path, int) else full_path(path)
 
 
-def _begin(path: str | os.PathLike[str]) -> tuple[Path, Path]:
+def _start_partial_file(path: str | os.PathLike[str]) -> tuple[Path, Path]:
     target = full_path(path)
     if path == "-" or os.fspath(path).endswith(("/", os.sep)):
         raise OptionError(f"Cannot write {path}: give the name of a file.")

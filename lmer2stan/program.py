@@ -9,12 +9,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from lmer2stan.grammar import OptionError
-
-from .driver import Compiled
-from .equation import Composition, Equation, write_equation
-from .explain import Findings, explain
-from .output import replacing
+from .files import replacing
+from .grammar import OptionError
+from .transpiler import Compiled, Composition, Equation, Findings, explain, write_equation
 
 
 def data_file_beside(path: str | os.PathLike[str]) -> Path:
@@ -39,7 +36,7 @@ class Program:
 
     @cached_property
     def data(self) -> dict[str, Any] | None:
-        """For Stan, as plain numbers and lists."""
+        """The program's data, as the plain numbers and lists that Stan reads."""
         if self.arrays is None:
             return None
         return {k: v.tolist() if hasattr(v, "tolist") else v for k, v in self.arrays.items()}
