@@ -1,16 +1,14 @@
 """Finds what an equation needs: what each column is made of, and where in the data it varies."""
 
-from itertools import permutations, product
-
-import numpy as np
+from itertools import permutations
 
 from lmer2stan.transpiler import Column, Composition, Regressor
 
-from ..support.arrays import Indices
+from ..support.arrays import Floats, Indices, lies_within
 from .design.coding import FactorCoding, MatrixCoding, Part, RowOption
 from .design.design import Design
 from .design.evaluator import Evaluator
-from .design.matrices import column_names
+from .design.matrices import column_names, first_fastest
 from .design.table import Table
 from .design.values import Factor
 
@@ -18,10 +16,9 @@ from .design.values import Factor
 def find_composition(design: Design) -> Composition:
     coding = design.coding
     groups = {block.group: block.index for block in design.random}
-    fellows = {group: _fellow_rows(index) for group, index in groups.items()}
 
-    def constant_in(values: np.ndarray) -> frozenset[str]:
-        return frozenset(g for g, rows in fellows.items() if np.array_equal(values, values[rows]))
+    def constant_in(values: Indices | Floats) -> frozenset[str]:
+        return frozenset(group for group, index in groups.items() if lies_within(index, values))
 
     evaluator = Evaluator(Table(design.frame), coding.columns, coding.learned)
     effects = (design.formula.fixed, *(term.effects for term in design.formula.random))
@@ -41,23 +38,14 @@ def find_composition(design: Design) -> Composition:
     )
 
 
-def _fellow_rows(index: Indices) -> Indices:
-    """For each row, the one row that stands for its level."""
-    chosen = np.empty(index.max() + 1, dtype=np.intp)
-    chosen[index] = np.arange(len(index))
-    return chosen[index]
-
-
 def _columns(matrix: MatrixCoding, places: dict[str, frozenset[str]]) -> tuple[Column, ...]:
     columns: list[Column] = []
     for parts in matrix.terms:
-        choices = [_predictors(part, places[part.variable]) for part in reversed(parts)]
-        columns += (choice[::-1] for choice in product(*choices))  # The first varies fastest.
-    omitted = set(matrix.omitted)
-    return tuple(column for position, column in enumerate(columns) if position not in omitted)
+        columns += first_fastest([_regressors(part, places[part.variable]) for part in parts])
+    return tuple(matrix.without_omitted(columns))
 
 
-def _predictors(part: Part, constant_in: frozenset[str]) -> list[Regressor]:
+def _regressors(part: Part, constant_in: frozenset[str]) -> list[Regressor]:
     is_contrast = (
         isinstance(part.coding, FactorCoding)
         and not part.every_level

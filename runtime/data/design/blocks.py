@@ -23,11 +23,11 @@ class RandomBlock:
     levels: tuple[str, ...]
     index: Indices
     Z: pd.DataFrame
-    # In an ar1 term, the step in time of each column of Z, from 0.
+    # In an ar1 term, each column of Z stands at one of these steps in time, counted from 0.
     times: tuple[int, ...] | None = None
-    # Why the term must not be fitted, although lme4 builds its matrix.
+    # This says why the term must not be fitted, although lme4 builds its matrix.
     objection: str | None = None
-    # On new data: the labels of the indices from len(levels) up.
+    # New data may have unseen levels. Their indices run from len(levels) up.
     new_levels: tuple[str, ...] = ()
 
     @property
@@ -41,6 +41,11 @@ class RandomBlock:
     @property
     def hom(self) -> bool:
         return self.term.hom
+
+    @property
+    def skips_times(self) -> bool:
+        """Whether an ar1 term has steps without a column. We keep them, and lme4 does not."""
+        return self.times is not None and self.times[-1] >= len(self.times)
 
     def __repr__(self) -> str:
         return f"<{self.term.label}: {len(self.levels):,} levels of {', '.join(self.Z.columns)}>"
@@ -82,7 +87,7 @@ def level_labels(cells: Sequence[tuple[str, ...]]) -> tuple[str, ...]:
 
 
 def lme4_order(level_counts: Sequence[int]) -> list[int]:
-    """Most levels first. Terms already so keep their order; otherwise ties come out reversed."""
+    """lme4 puts the terms with the most levels first. If it has to sort, it reverses the ties."""
     written = list(range(len(level_counts)))
     if (np.diff(level_counts) <= 0).all():
         return written

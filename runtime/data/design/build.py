@@ -1,4 +1,4 @@
-"""A formula and a table to a Design, step by step as lme4 does it."""
+"""Builds a Design from a formula and a table, step by step as lme4 does it."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -19,13 +19,13 @@ from .invocation import require_numbers
 from .labels import counted, listed
 from .matrices import as_frame, column_names, fill_matrix, term_width
 from .options import ByRow, describe_option, evaluate_option
+from .predictor_coder import PredictorCoder
 from .rank import dependent_columns
 from .response import read_response, response_variables
 from .rows import Rows, complete_rows
 from .spellings import spellings_of_groups
 from .table import Table
 from .values import Numbers, Value
-from .variables import PredictorCoder
 
 
 def build_design(
@@ -77,7 +77,6 @@ def build_design(
 
     notes = [*row_notes, *_column_notes(dropped), *response.notes, *dict.fromkeys(coder.remarks)]
     options = describe_option(weights, table), describe_option(offset, table)
-    frame = table.select(columns)
     learned = {**evaluator.learned, **spellings_of_groups(model, table)}
     return Design(
         formula=model,
@@ -96,7 +95,7 @@ def build_design(
         coding=Coding(columns, learned, fixed, tuple(codings), *options),
         selection=rows,
         row_labels=table.index if rows.kept is None else table.index.take(rows.kept),
-        frame=frame if rows.kept is None else frame.take(rows.kept).reset_index(drop=True),
+        frame=table.select(columns, rows.kept),
     )
 
 
@@ -143,13 +142,14 @@ def _full_rank(
     names = column_names(coding)
     dependent = dependent_columns(X)
     omitted = [0, *dependent] if has_thresholds else dependent
-    kept = sorted(set(range(len(names))) - set(omitted))
+    coding = replace(coding, omitted=tuple(omitted))
+    kept = coding.without_omitted(range(len(names)))
     # Moving columns left in place spares a second matrix.
     for target, source in enumerate(kept):
         if target != source:
             X[:, target] = X[:, source]
     dropped = tuple(names[position] for position in dependent)
-    return X[:, : len(kept)], replace(coding, omitted=tuple(omitted)), dropped
+    return X[:, : len(kept)], coding, dropped
 
 
 def _shared_or_filled(
@@ -176,7 +176,7 @@ def _gap_notes(blocks: list[RandomBlock]) -> list[str]:
         f"{listed(list(map(str, block.times)), 12)}. lme4 counts each column as one step, so its "
         "results will differ."
         for block in blocks
-        if block.times and block.times[-1] >= len(block.times)
+        if block.times and block.skips_times
     ]
 
 

@@ -8,12 +8,12 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pandas as pd
 
-from ...support.arrays import Floats, Indices
+from ...support.arrays import Floats, Indices, lies_within
 from .blocks import RandomBlock
 from .design import Design
 from .labels import listed
 from .matrices import term_width
-from .strays import MISSING_MARKS
+from .suspect_text import MISSING_MARKS
 
 _FEW_LEVELS = 5
 # Beyond this many, ids that every group has in full are more likely shared items.
@@ -37,11 +37,9 @@ def _slopes_constant_within_groups(design: Design) -> Iterator[str]:
     """A factor is judged as a whole, since a formula cannot leave out one of its columns."""
     for block, coding in zip(design.random, design.coding.random, strict=True):
         constant, columns = [], iter(block.Z.to_numpy().T)
-        one_row = np.empty(len(block.levels), dtype=np.intp)
-        one_row[block.index] = np.arange(len(block.index))
         for parts in coding.matrix.terms:
             own = list(itertools.islice(columns, term_width(parts)))
-            if parts and all(np.array_equal(x[one_row][block.index], x) for x in own):
+            if parts and all(lies_within(block.index, x) for x in own):
                 constant.append(":".join(part.variable for part in parts))
         if constant:
             yield (
@@ -77,9 +75,9 @@ def _restarts_within(inner: RandomBlock, outer: RandomBlock) -> bool:
         return False
     cells = pd.unique(outer.index * len(ranks) + ranks[inner.index])
     owner, rank = np.divmod(cells, len(ranks))
-    held = np.bincount(owner)
-    counts_from_start = (np.bincount(owner, rank) == held * (held - 1) / 2) & (held > 1)
-    is_plausible = len(ranks) <= _MOST_REUSED_IDS or np.median(held) < len(ranks)
+    n_ids = np.bincount(owner)
+    counts_from_start = (np.bincount(owner, rank) == n_ids * (n_ids - 1) / 2) & (n_ids > 1)
+    is_plausible = len(ranks) <= _MOST_REUSED_IDS or np.median(n_ids) < len(ranks)
     has_replicates = len(inner.index) >= 2 * len(cells)
     return bool(has_replicates and is_plausible and counts_from_start.mean() >= 0.8)
 

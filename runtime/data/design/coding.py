@@ -3,8 +3,11 @@
 These hold only strings, numbers, tuples, dicts and each other.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from typing import TypeVar
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -18,7 +21,7 @@ class Constants:
 class Levels:
     labels: tuple[str, ...]
     ordered: bool = False
-    # Each label with its code, if the column came from a file that had both.
+    # Each label is paired with its code, if the column came from a file that had both.
     codes: tuple[tuple[str, float], ...] = ()
 
 
@@ -81,17 +84,21 @@ class MatrixCoding:
     """The terms of a model matrix. The intercept is the term with no parts."""
 
     terms: tuple[tuple[Part, ...], ...]
-    # Positions among all the terms' columns.
+    # These are positions among the columns of all the terms.
     omitted: tuple[int, ...] = ()
+
+    def without_omitted(self, columns: Iterable[T]) -> list[T]:
+        omitted = set(self.omitted)
+        return [column for position, column in enumerate(columns) if position not in omitted]
 
 
 @dataclass(frozen=True)
 class BlockCoding:
-    position: int  # in Formula.random
+    position: int  # This is the term's position in Formula.random.
     matrix: MatrixCoding
-    # Per level, its label in each of the grouping variables.
+    # Each level has a label in each of the grouping variables.
     cells: tuple[tuple[str, ...], ...]
-    times: tuple[int, ...] | None = None  # as in RandomBlock
+    times: tuple[int, ...] | None = None  # See RandomBlock.times.
 
 
 @dataclass(frozen=True)
@@ -104,7 +111,7 @@ class RowOption:
 @dataclass(frozen=True)
 class Coding:
     columns: tuple[str, ...]
-    # By the text of the call, or the name of the categorical column, that it belongs to.
+    # The key is the text of a call, or the name of a categorical column.
     learned: Mapping[str, Learned]
     fixed: MatrixCoding
     random: tuple[BlockCoding, ...]

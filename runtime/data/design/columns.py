@@ -1,4 +1,4 @@
-"""A pandas column of any type, to the numbers or the factor that R would hold."""
+"""Converts a pandas column of any type to the numbers or the factor that R would hold."""
 
 import datetime
 import unicodedata
@@ -10,14 +10,14 @@ import pandas as pd
 
 from lmer2stan.grammar import DataError, quote_name
 
-from ..tables.declared import declarations
+from ..tables.declared import declarations, spellings_in_file
+from ..tables.numbers import EXACT_INTEGERS
 from .labels import is_sorted, label_of, row_name
 from .spellings import merged_spellings
-from .strays import objection_to_text
+from .suspect_text import objection_to_text
 from .values import Factor, Numbers, Unit, Vector, as_numbers, labelled, text
 
-_EXACT_IN_FLOATS = 2**53
-# R's missing integer, which reticulate hands over as it is.
+# This is R's missing integer, which reticulate hands over as it is.
 _R_MISSING = -(2**31)
 _INFERRED_NUMBERS = ("floating", "mixed-integer-float", "decimal", "empty")
 
@@ -44,7 +44,11 @@ def read_column(name: str, column: "pd.Series[Any]") -> Vector:
         if kind in "fb" or content == "boolean" or content in _INFERRED_NUMBERS:
             values = column.to_numpy(dtype=float, na_value=np.nan)
             is_logical = kind == "b" or content == "boolean"
-            return Numbers(values, logical=is_logical, objection_as_labels=_merged(name, column))
+            return Numbers(
+                values,
+                logical=is_logical,
+                objection_as_labels=_objection_as_labels(name, column),
+            )
         if kind in "Mm" or content in ("date", "datetime", "time", "timedelta", "period"):
             return _times(name, column)
         if kind != "c":
@@ -54,8 +58,8 @@ def read_column(name: str, column: "pd.Series[Any]") -> Vector:
     raise DataError(f"Column {name!r} holds complex numbers. Use their real part or modulus.")
 
 
-def _merged(name: str, column: "pd.Series[Any]") -> str | None:
-    if not (spellings := merged_spellings(declarations(name, column).get("spellings", "").split())):
+def _objection_as_labels(name: str, column: "pd.Series[Any]") -> str | None:
+    if not (spellings := merged_spellings(spellings_in_file(name, column))):
         return None
     return (
         f"Column {name!r} is used as labels, but the file's {spellings[0]} and {spellings[1]} were "
@@ -64,17 +68,14 @@ def _merged(name: str, column: "pd.Series[Any]") -> str | None:
     )
 
 
-def _sorted_factor(column: "pd.Series[Any]") -> Factor:
-    codes, distinct = pd.factorize(column, sort=True)
-    return labelled(codes, [label_of(value) for value in distinct])
-
-
 def _integers(column: "pd.Series[Any]") -> Numbers:
     values = column.to_numpy(dtype=float, na_value=np.nan)
     if (is_missing := values == _R_MISSING).any():
         values = np.where(is_missing, np.nan, values)
-    is_exact = not ((values >= _EXACT_IN_FLOATS).any() or (values <= -_EXACT_IN_FLOATS).any())
-    return Numbers(values, labels=None if is_exact else _sorted_factor(column))
+    if not ((values >= EXACT_INTEGERS).any() or (values <= -EXACT_INTEGERS).any()):
+        return Numbers(values)
+    codes, distinct = pd.factorize(column, sort=True)
+    return Numbers(values, labels=labelled(codes, [label_of(value) for value in distinct]))
 
 
 def _times(name: str, column: "pd.Series[Any]") -> Vector:

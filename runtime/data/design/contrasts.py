@@ -80,7 +80,7 @@ def code_factor(
     try:
         if isinstance(own := declared[name], str):
             return FactorCoding(levels, _chosen(name, own, factor))
-        # R completed them when they were set, so fewer columns were asked for with how.many.
+        # R completes contrasts when they are set, so too few columns mean that how.many asked so.
         whole, width = _custom(name, pd.DataFrame(**own), levels), len(own["data"][0])
         rows = tuple(row[:width] for row in whole.rows)
         return FactorCoding(levels, CustomContrast(whole.suffixes[:width], rows))

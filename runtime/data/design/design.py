@@ -29,7 +29,7 @@ class Design:
     weights: Floats | None
     offset: Floats | None
     categories: tuple[str, ...] | None
-    # The number that stands for each category on the declared scale, where some may be unused.
+    # Each category has its number on the declared scale, where some categories may be unused.
     category_scores: tuple[float, ...] | None
     X: pd.DataFrame
     random: list[RandomBlock]
@@ -38,9 +38,9 @@ class Design:
     notes: tuple[str, ...]
     coding: Coding
     selection: Rows
-    # The columns that the model uses, at the kept rows.
+    # This holds the columns that the model uses, at the kept rows.
     frame: pd.DataFrame
-    # The data's own index at the kept rows, so that results by row line up with the data.
+    # This is the data's own index at the kept rows, so that results by row line up with the data.
     row_labels: pd.Index
 
     @property

@@ -1,4 +1,4 @@
-"""An expression and a table, to a value. The tree is walked; nothing is handed to Python."""
+"""Evaluates an expression on a table by walking its tree. Nothing is handed to Python's eval."""
 
 import math
 from collections.abc import Collection, Mapping

@@ -16,7 +16,7 @@ from .dates import as_date
 from .factors import FACTOR_FUNCTIONS
 from .invocation import Invocation, is_per_row
 from .labels import NUMBER, row_name
-from .strays import is_quantity
+from .suspect_text import is_quantity
 from .values import (
     MISSING,
     Factor,

@@ -130,7 +130,7 @@ class Invocation:
         return [factor.levels[code] for code in factor.codes]
 
     def remember(self, learn: Callable[[], L], part: str = "") -> L:
-        """What this call learned from the fitted data, which are these if it has yet to learn."""
+        """What this call learned from the fitted data. The first evaluation calls `learn`."""
         key = part + deparse(self.call)
         if key not in self._learned:
             self._learned[key] = learn()
@@ -144,7 +144,7 @@ class Invocation:
         return known.labels[0] if isinstance(known := self._learned.get(key), Levels) else None
 
     def with_fitted_levels(self, parameter: str, factor: Factor) -> Factor:
-        """For functions whose result depends on which levels there are, and in what order."""
+        """Restore the fitted levels, for a function that depends on them or on their order."""
         levels = self.remember(lambda: Levels(factor.levels))
         return with_known_levels(deparse(self.node(parameter)), factor, levels.labels)
 

@@ -14,7 +14,7 @@ from lmer2stan.grammar import format_number
 
 NUMBER = re.compile(r"\s*[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?\s*")
 
-# The order of the Unicode collation algorithm, which R uses in an English session.
+# This is the order of the Unicode collation algorithm, which R uses in an English session.
 _SYMBOLS = "\t\n\v\f\r _-–—,;:!?.'\u2018\u2019\"“”()[]{}@*/\\&#%`^°+±<=>|~−$£€"
 _BEFORE_DIGITS = {ord(symbol): rank for rank, symbol in enumerate(_SYMBOLS)}
 _ACCENTS = "\u0301\u0300\u0306\u0302\u030c\u030a\u0308\u030b\u0303\u0307\u0338\u0327\u0328\u0304"

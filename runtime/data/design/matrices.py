@@ -62,9 +62,8 @@ def column_names(coding: MatrixCoding) -> list[str]:
     names = []
     for parts in coding.terms:
         choices = [[part.variable + suffix for suffix in _suffixes(part)] for part in parts]
-        names += [":".join(choice) or INTERCEPT for choice in _first_fastest(choices)]
-    omitted = set(coding.omitted)
-    return [name for position, name in enumerate(names) if position not in omitted]
+        names += [":".join(choice) or INTERCEPT for choice in first_fastest(choices)]
+    return coding.without_omitted(names)
 
 
 def fill_matrix(coding: MatrixCoding, values: Mapping[str, Value], n_rows: int) -> Floats:
@@ -72,8 +71,8 @@ def fill_matrix(coding: MatrixCoding, values: Mapping[str, Value], n_rows: int) 
     matrix = np.empty((n_rows, sum(map(term_width, coding.terms)) - len(omitted)), order="F")
     positions, targets = itertools.count(), iter(matrix.T)
     for parts in coding.terms:
-        sources = [_source(part, values[part.variable]) for part in parts]
-        for choice in _first_fastest([range(table.shape[1]) for table, _ in sources]):
+        sources = [_lookup_table(part, values[part.variable]) for part in parts]
+        for choice in first_fastest([range(table.shape[1]) for table, _ in sources]):
             if next(positions) in omitted:
                 continue
             column = next(targets)
@@ -93,7 +92,8 @@ def as_frame(matrix: Floats, coding: MatrixCoding) -> pd.DataFrame:
     return pd.DataFrame(matrix, columns=column_names(coding), copy=False)
 
 
-def _first_fastest(choices: Sequence[Sequence[T]]) -> Iterator[tuple[T, ...]]:
+def first_fastest(choices: Sequence[Sequence[T]]) -> Iterator[tuple[T, ...]]:
+    """Every combination, in R's order: the first choice varies fastest."""
     return (choice[::-1] for choice in itertools.product(*choices[::-1]))
 
 
@@ -103,7 +103,7 @@ def _suffixes(part: Part) -> Sequence[str]:
     return part.coding.levels if part.every_level else contrast_suffixes(part.coding)
 
 
-def _source(part: Part, value: Value) -> tuple[Floats, Indices | slice]:
+def _lookup_table(part: Part, value: Value) -> tuple[Floats, Indices | slice]:
     """A part's columns, as a table and the row of it that each observation takes."""
     coding = part.coding
     match value:

@@ -56,13 +56,12 @@ def _by_label(vector: Vector) -> bool:
 def _comparable_codes(
     operator: str, left: Vector, right: Vector, nodes: tuple[Node, Node]
 ) -> tuple[Indices, Indices] | None:
-    """Both sides coded by the same levels; None if a column of stray text meets a number."""
+    """Code both sides by the same levels, or give None if one is text that should be numbers."""
     first, second = as_factor(left), as_factor(right)
     if operator in ("==", "!="):
         return first.codes, second.with_first(first.levels).codes
-    for side in (left, right):
-        if isinstance(side, Factor) and side.objection:
-            return None
+    if any(isinstance(side, Factor) and side.objection for side in (left, right)):
+        return None
     if not (first.ordered or second.ordered):
         raise FormulaError(
             f"{operator} needs numbers or an ordered factor, and these are plain labels.",

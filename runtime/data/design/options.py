@@ -35,7 +35,11 @@ def evaluate_option(name: str, given: ByRow, evaluator: Evaluator) -> Numbers | 
 def _from_array(name: str, given: ByRow, table: Table) -> Numbers:
     try:
         if isinstance(given, pd.Series):
-            _refuse_other_index(name, given.index, table.index)
+            if len(given) == table.n_rows and not given.index.equals(table.index):
+                raise DataError(
+                    f"The Series given as {name} has other labels than the data's rows, or another "
+                    "order. Align it with reindex(), or pass its to_numpy() to go by position."
+                )
             given = given.to_numpy(dtype=float, na_value=np.nan)
         values = np.array(given, dtype=float)
     except (TypeError, ValueError) as error:
@@ -46,11 +50,3 @@ def _from_array(name: str, given: ByRow, table: Table) -> Numbers:
             f"not an array of shape {values.shape}."
         )
     return Numbers(values)
-
-
-def _refuse_other_index(name: str, given: pd.Index, rows: pd.Index) -> None:
-    if len(given) == len(rows) and not given.equals(rows):
-        raise DataError(
-            f"The Series given as {name} has other labels than the data's rows, or another order. "
-            "Align it with reindex(), or pass its to_numpy() to go by position."
-        )

@@ -35,7 +35,7 @@ from .values import Numbers, Value, recode
 
 @dataclass(frozen=True, eq=False)
 class Replay:
-    """A row for each row of the new data. Trials and weights are None where it lacks them."""
+    """The design of new data, row for row. Trials and weights are None if the data lack them."""
 
     X: pd.DataFrame
     random: list[RandomBlock]

@@ -13,7 +13,7 @@ from .invocation import require_numbers, require_vector
 from .labels import NUMBER, listed
 from .order import category_scores, declared_places, is_merely_alphabetical
 from .rows import Rows
-from .strays import refuse_placeholders
+from .suspect_text import refuse_placeholders
 from .values import Factor, Numbers, Value, Vector, as_factor
 
 # Stan's integers have 32 bits.
@@ -35,7 +35,7 @@ class Response:
 
 
 def response_variables(formula: Formula, family: Family) -> list[Variable]:
-    """The response; or its successes and failures."""
+    """The response alone, or with cbind() its successes and its failures."""
     left = formula.response.expression
     if not (formula.has_trials and isinstance(left, Call)):
         return [formula.response]
@@ -51,7 +51,7 @@ def read_response(
     for variable, value in parts:
         if isinstance(value, Factor) and value.objection:
             raise DataError(value.objection)
-        refuse_placeholders(variable.name, value, rows, False)
+        refuse_placeholders(variable.name, value, rows, is_group=False)
         rows.refuse_infinite(f"The response {variable.name}", value)
     if family.support is Support.SUCCESSES:
         return _binomial(parts, weights, family, rows)

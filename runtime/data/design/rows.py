@@ -20,7 +20,7 @@ V = TypeVar("V", bound=Value)
 @dataclass(frozen=True, eq=False)
 class Rows:
     n_given: int
-    # None when all are kept, which saves a copy of every column.
+    # This is None when all are kept, which saves a copy of every column.
     kept: Indices | None = None
 
     def __len__(self) -> int:

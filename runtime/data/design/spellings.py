@@ -17,25 +17,25 @@ import pandas as pd
 from lmer2stan.grammar import DataError, names_in
 from lmer2stan.transpiler import Formula
 
-from ..tables.declared import declarations
+from ..tables.declared import declarations, spellings_in_file
+from ..tables.numbers import TWO_PARTS
 from .coding import Learned, Levels
 from .labels import NUMBER, label_of
 from .table import Table
 
-# The digits before the point and those after it, each with how it looks when filled with zeros.
+# Each pair finds the digits before or after the point, and tells whether zeros pad them.
 _PADDINGS = [
     (re.compile(r"(\d+)"), re.compile(r"0\d")),
     (re.compile(r"\d*\.(\d+)$"), re.compile(r".*0$")),
 ]
-_TWO_PARTS = re.compile(r"\d+\.\d+")
-# Class 2E1 or well 1E12. Programs give an exponent its sign.
+# Class 2E1 and well 1E12 are names, since programs write an exponent with its sign.
 _CODE = re.compile(r"\d+[eE]\d{1,2}")
 
 
 def merged_spellings(labels: Iterable[str]) -> tuple[str, str] | None:
     """Two spellings of one number, like 1.1 and 1.10. No one numbers two things 1 and 1.0."""
     first: dict[float, str] = {}
-    for label in filter(_TWO_PARTS.fullmatch, labels):
+    for label in filter(TWO_PARTS.fullmatch, labels):
         if first.setdefault(float(label), label) != label:
             return first[float(label)], label
     return None
@@ -44,16 +44,12 @@ def merged_spellings(labels: Iterable[str]) -> tuple[str, str] | None:
 def spellings_of_groups(formula: Formula, table: Table) -> dict[str, Learned]:
     """How a file spelled ids that became numbers, so that a later 1.10 does not pass for 1.1."""
     names = {n for term in formula.random for v in term.grouping for n in names_in(v.expression)}
-    found = {n: _in_file(n, table.column(n)) for n in table.names if n in names}
+    found = {n: spellings_in_file(n, table.column(n)) for n in table.names if n in names}
     return {f"spelling of {name}": Levels(own) for name, own in found.items() if own}
 
 
-def _in_file(name: str, column: "pd.Series[Any]") -> tuple[str, ...]:
-    return tuple(declarations(name, column).get("spellings", "").split())
-
-
 def _refuse_respelled(name: str, new: "pd.Series[Any]", fitted: Iterable[str]) -> None:
-    given = _as_numbers(new) if _kind(new) == "labels" else _in_file(name, new)
+    given = _as_numbers(new) if _kind(new) == "labels" else spellings_in_file(name, new)
     if pair := merged_spellings([*fitted, *given]):
         raise DataError(
             f"{name} is spelled both {pair[0]} and {pair[1]} in the fitted and the new data, and "
@@ -97,7 +93,9 @@ def _matches(name: str, new: "pd.Series[Any]", old: "pd.Series[Any]") -> dict[st
     labels = {number: label for label, number in fitted.items()}
     matches = {label: labels[number] for label, number in given.items() if number in labels}
     if matches and _kind(new) == "numbers":
-        if pair := _unlike_spellings(fitted) or merged_spellings([*fitted, *_in_file(name, new)]):
+        if pair := _unlike_spellings(fitted) or merged_spellings(
+            [*fitted, *spellings_in_file(name, new)]
+        ):
             raise DataError(
                 f"In the new data {name} is numbers, which do not say whether an id is spelled "
                 f"like {pair[0]!r} or {pair[1]!r}. Give the column as text; from a file, with "

@@ -8,6 +8,8 @@ import pandas as pd
 
 from lmer2stan.grammar import DataError
 
+from ...support.arrays import Indices
+
 _COPIES_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3
 
 
@@ -23,10 +25,11 @@ class Table:
             raise DataError(f"The data have more than one column called {name!r}. Rename them.")
         return self.frame.iloc[:, self.names.index(name)]
 
-    def select(self, names: Iterable[str]) -> pd.DataFrame:
-        """These columns, safe from later changes to the caller's frame."""
+    def select(self, names: Iterable[str], rows: Indices | None = None) -> pd.DataFrame:
+        """These columns at these rows, or at all. Later changes to the data do not reach them."""
         columns = {name: self.column(name).reset_index(drop=True) for name in names}
-        return pd.DataFrame(columns, index=pd.RangeIndex(self.n_rows), copy=not _COPIES_ON_WRITE)
+        frame = pd.DataFrame(columns, index=pd.RangeIndex(self.n_rows), copy=not _COPIES_ON_WRITE)
+        return frame if rows is None else frame.take(rows).reset_index(drop=True)
 
 
 def _as_frame(data: Any) -> pd.DataFrame:

@@ -25,19 +25,19 @@ class Factor:
     levels: tuple[str, ...]
     per_row: bool = True
     ordered: bool = False
-    # Plain text: its order is only alphabetical, and nobody has said that it is a factor.
+    # Nobody has said that plain text is a factor, and its order is only alphabetical.
     is_text: bool = False
-    # Why a column must not be a predictor or a response as it stands.
+    # This says why the column must not be a predictor or a response as it stands.
     objection: str | None = None
-    # What the summary should say if it is one.
+    # The summary prints this if the column is a predictor.
     remark: str | None = None
     # Nobody chose the order of the levels: they are only sorted.
     is_alphabetical: bool = False
-    # The levels as they were before the unused ones were dropped.
+    # These were the levels before the unused ones were dropped.
     before_dropping: tuple[str, ...] | None = None
-    # The number at which each label was declared to stand, such as its code in an SPSS file.
+    # A label may have been declared to stand at a number, such as its code in an SPSS file.
     numbers: Mapping[str, float] | None = None
-    # What those numbers are, if the column stands for them. Times are in seconds.
+    # This says what those numbers are, if the column stands for them. Times are in seconds.
     unit: Unit | None = None
 
     @property
@@ -74,13 +74,13 @@ class Factor:
 
 @dataclass(frozen=True, eq=False)
 class Numbers:
-    values: Floats  # NaN where missing
+    values: Floats  # A missing value is NaN.
     per_row: bool = True
     logical: bool = False
-    # The values as labels, where the floats would not give them: dates and very long ids.
+    # Dates and very long ids keep their labels, since the floats would not give them back.
     labels: Factor | None = None
     remark: str | None = None
-    # Why they must not serve as labels.
+    # This says why the numbers must not serve as labels.
     objection_as_labels: str | None = None
 
     def __len__(self) -> int:
@@ -117,7 +117,7 @@ def recode(codes: Indices, new_codes: Sequence[int] | Indices) -> Indices:
 
 
 def columns_of(values: Floats, suffixes: Sequence[str] | None = None) -> Value:
-    """A matrix; or plain numbers if it has one column, since R then adds no suffix."""
+    """A single column becomes plain numbers, since R adds no suffix to its name."""
     width = values.shape[1]
     if width == 1:
         return Numbers(values[:, 0])

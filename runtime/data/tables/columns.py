@@ -3,7 +3,6 @@
 The work is done on each column's distinct values, so that long files stay fast.
 """
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import filterfalse
@@ -17,11 +16,10 @@ from lmer2stan.grammar import DataError, OptionError, suggest
 
 from . import numbers
 from .declared import declare, frame_of
-from .options import Options
+from .numbers import EXACT_INTEGERS
+from .options import ReadOptions
 from .totals import refuse_totals
 
-EXACT_INTEGERS = 2**53
-_TWO_PARTS = re.compile(r"\d+\.\d+")
 _TRUTH = {"TRUE": True, "True": True, "true": True, "FALSE": False, "False": False, "false": False}
 
 
@@ -47,7 +45,7 @@ class TextCells:
     def has_gaps(self) -> bool:
         return bool((self.codes < 0).any())
 
-    def spread(self, values: Sequence[object], dtype: str | None = None) -> "pd.Series[Any]":
+    def by_row(self, values: Sequence[object], dtype: str | None = None) -> "pd.Series[Any]":
         """The column that has values[k] wherever this one has labels[k]."""
         gap = [None] if self.has_gaps else []
         distinct = pd.Series([*values, *gap], dtype=dtype)
@@ -57,7 +55,7 @@ class TextCells:
 def build_frame(
     names: Sequence[str],
     columns: Sequence["TextCells | pd.Series[Any]"],
-    options: Options,
+    options: ReadOptions,
     sep: str,
     mark: str | None,
 ) -> pd.DataFrame:
@@ -85,30 +83,30 @@ def build_frame(
     return frame
 
 
-def _typed(name: str, cells: TextCells, mark: str, options: Options) -> "pd.Series[Any]":
+def _typed(name: str, cells: TextCells, mark: str, options: ReadOptions) -> "pd.Series[Any]":
     labels = cells.labels
     if name in options.text:
-        return cells.spread(labels)
+        return cells.by_row(labels)
     if not labels:
-        return cells.spread([], "float64")
+        return cells.by_row([], "float64")
     if all(label in _TRUTH for label in labels):
         truth = [_TRUTH[label] for label in labels]
-        return cells.spread(truth, "boolean" if cells.has_gaps else "bool")
+        return cells.by_row(truth, "boolean" if cells.has_gaps else "bool")
     if not numbers.mostly_numeric(labels):
-        return cells.spread(labels)
+        return cells.by_row(labels)
 
     stated = options.decimal is not None
-    strays = list(filterfalse(numbers.PLAIN[mark].fullmatch, labels))
+    non_numbers = list(filterfalse(numbers.PLAIN[mark].fullmatch, labels))
     if stated:
-        strays = list(filterfalse(numbers.GROUPED[mark].fullmatch, strays))
-    _refuse_other_mark(name, cells, strays, mark, stated)
-    kept, thousands = set(strays), numbers.OTHER_MARK[mark]
+        non_numbers = list(filterfalse(numbers.GROUPED[mark].fullmatch, non_numbers))
+    _refuse_other_mark(name, cells, non_numbers, mark, stated)
+    kept, thousands = set(non_numbers), numbers.OTHER_MARK[mark]
     spelled = [s if s in kept else s.replace(thousands, "").replace(mark, ".") for s in labels]
-    # Even beside strays the numbers get decimal points, so that the design step can name a stray.
-    if strays:
-        return cells.spread(spelled)
+    # The numbers get decimal points even here, so that the design can name the cell that is none.
+    if non_numbers:
+        return cells.by_row(spelled)
     # Only the model can tell whether 1.1 and 1.10 are one measurement or two ids.
-    two_parts = " ".join(filter(_TWO_PARTS.fullmatch, spelled))
+    two_parts = " ".join(filter(numbers.TWO_PARTS.fullmatch, spelled))
     column = _numbers_or_identifiers(cells, spelled)
     return declare(name, column, spellings=two_parts) if two_parts else column
 
@@ -116,26 +114,26 @@ def _typed(name: str, cells: TextCells, mark: str, options: Options) -> "pd.Seri
 def _numbers_or_identifiers(cells: TextCells, spelled: list[str]) -> "pd.Series[Any]":
     values = list(map(float, spelled))
     if not all(number.lstrip("+-").isdigit() for number in spelled):
-        return cells.spread(values, "float64")
+        return cells.by_row(values, "float64")
     unsigned = [label for label in cells.labels if label.isdigit()]
-    would_merge = len({float(label) for label in unsigned}) < len(unsigned)
-    if would_merge:  # 007 and 7, or more digits than a float keeps
-        return cells.spread(cells.labels)
+    # As numbers, 007 and 7 would merge, and so would ids with more digits than a float keeps.
+    if len({float(label) for label in unsigned}) < len(unsigned):
+        return cells.by_row(cells.labels)
     if max(map(abs, values)) >= EXACT_INTEGERS:  # As floats they would be other ids.
-        return cells.spread(list(map(int, spelled)), "object" if cells.has_gaps else None)
-    return cells.spread(values, "float64" if cells.has_gaps else "int64")
+        return cells.by_row(list(map(int, spelled)), "object" if cells.has_gaps else None)
+    return cells.by_row(values, "float64" if cells.has_gaps else "int64")
 
 
 def _refuse_other_mark(
-    name: str, cells: TextCells, strays: list[str], mark: str, stated: bool
+    name: str, cells: TextCells, non_numbers: list[str], mark: str, stated: bool
 ) -> None:
-    """Stop where numbers with the other mark would pass for a factor's levels, not for strays."""
-    foreign = [label for label in strays if numbers.looks_numeric(label)]
+    """Refuse numbers with the other decimal mark, where they would pass for a factor's levels."""
+    foreign = [label for label in non_numbers if numbers.looks_numeric(label)]
     if not foreign:
         return
     row = np.argmax(cells.codes == cells.labels.index(foreign[0])) + 1
     place = f"Column {name!r} has {foreign[0]!r} in row {row}"
-    if mark == "," and any("," in label for label in set(cells.labels).difference(strays)):
+    if mark == "," and any("," in label for label in set(cells.labels).difference(non_numbers)):
         raise DataError(
             f"{place}, among numbers with a decimal comma. Correct it or, if the points "
             'separate thousands, set the decimal option to ",".'

@@ -12,14 +12,18 @@ _KEY = "lmer2stan.declared"
 
 
 class Declarations(TypedDict, total=False):
-    codes: dict[str, float]  # by label
-    contrasts: str | dict[str, Any]  # R's name for them, or a DataFrame's arguments
-    spellings: str  # the distinct cells like 1.1 and 1.10, joined by blanks
+    codes: dict[str, float]  # Each label has its code.
+    contrasts: str | dict[str, Any]  # This is R's name for them, or the arguments of a DataFrame.
+    spellings: str  # These are the distinct cells like 1.1 and 1.10, joined by blanks.
 
 
 def declarations(name: str, column: "pd.Series[Any]") -> Declarations:
     found: Declarations = column.attrs.get(_KEY, {}).get(name, {})
     return found
+
+
+def spellings_in_file(name: str, column: "pd.Series[Any]") -> tuple[str, ...]:
+    return tuple(declarations(name, column).get("spellings", "").split())
 
 
 def declare(name: str, column: "pd.Series[Any]", **facts: Unpack[Declarations]) -> "pd.Series[Any]":

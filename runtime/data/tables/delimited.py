@@ -17,10 +17,10 @@ import webencodings
 
 from lmer2stan.grammar import DataError
 
-from .columns import EXACT_INTEGERS, TextCells, build_frame
-from .layout import TextLayout, find_composition, rows_of
-from .numbers import evident_mark, mostly_numeric
-from .options import BLANKS, Options
+from .columns import TextCells, build_frame
+from .layout import TextLayout, find_layout, rows_of
+from .numbers import EXACT_INTEGERS, evident_mark, mostly_numeric
+from .options import BLANKS, ReadOptions
 
 _OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 # Before 3.1 pandas counted leading zeros among a number's 17 digits, unless told otherwise.
@@ -31,12 +31,12 @@ _MANY_IDS = 10_000
 _ZERO_PADDED = re.compile(rb"0(?<![\d.]0)\d")
 
 
-def read_delimited(path: Path, options: Options) -> pd.DataFrame:
+def read_delimited(path: Path, options: ReadOptions) -> pd.DataFrame:
     text = _as_utf8(path, options.encoding)
-    layout = find_composition(text, options)
+    layout = find_layout(text, options)
     if layout.sep == BLANKS and b'\\"' in text:
-        text = text.replace(b'\\"', b'""')  # as write.table escapes a quote
-        layout = find_composition(text, options)
+        text = text.replace(b'\\"', b'""')  # R's write.table escapes a quote with a backslash.
+        layout = find_layout(text, options)
     sample = [list(set(cells) - options.missing - _NAN) for cells in layout.columns]
     mark = options.decimal or evident_mark(sample, layout.sep)
     body = _Body(text, layout, mark)

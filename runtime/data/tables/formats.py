@@ -12,9 +12,9 @@ from lmer2stan.grammar import DataError, Error, OptionError
 
 from .declared import without_markers
 from .delimited import read_delimited
-from .options import USUAL_MISSING, Marker, Options, checked_options
+from .options import USUAL_MISSING, Marker, ReadOptions, checked_options
 from .r_objects import read_r
-from .typed import read_parquet, read_spss, read_stata
+from .typed_files import read_parquet, read_spss, read_stata
 from .workbook import read_workbook
 
 
@@ -22,9 +22,8 @@ from .workbook import read_workbook
 class _Format:
     name: str
     suffixes: str
-    read: Callable[[Path, Options], pd.DataFrame]
-    options: str
-    """Besides na, which every format takes."""
+    read: Callable[[Path, ReadOptions], pd.DataFrame]
+    options: str  # Every format takes na besides these.
 
 
 _TEXT = _Format("a text table", "", read_delimited, "sep decimal encoding header text")

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from lmer2stan.grammar import DataError
 
 from .numbers import looks_numeric, mostly_numeric
-from .options import Options
+from .options import ReadOptions
 
 SAMPLE_ROWS = 60
 NO_ROWS = "It has no rows of data."
@@ -25,12 +25,12 @@ class LeadingRow:
 
 
 def usual_width(rows: Sequence[LeadingRow]) -> int:
-    # Counted from the end, so that data win a tie with titles.
+    # Counting from the end lets the data win a tie with titles.
     return Counter(len(row.cells) for row in reversed(rows)).most_common(1)[0][0]
 
 
 def split_header(
-    rows: Sequence[LeadingRow], options: Options
+    rows: Sequence[LeadingRow], options: ReadOptions
 ) -> tuple[list[str], Sequence[LeadingRow]]:
     """The names, and the rows under them. With the header option, `rows` start at that line."""
     if not rows:
@@ -88,6 +88,6 @@ def _header_position(rows: Sequence[LeadingRow], missing: frozenset[str]) -> int
 
 
 def _shares_labels(row: LeadingRow, data: Sequence[LeadingRow]) -> bool:
-    """Tells data with a stray n/a from a second row of names."""
+    """A row of data with a stray n/a shares labels with other rows. A row of names does not."""
     others = (other.cells for other in data if other.cells != row.cells)
     return any(a and a == b for cells in others for a, b in zip(row.cells, cells, strict=False))

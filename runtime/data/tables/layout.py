@@ -10,7 +10,7 @@ from lmer2stan.grammar import DataError
 
 from .header import SAMPLE_ROWS, LeadingRow, split_header, usual_width
 from .numbers import looks_numeric
-from .options import BLANKS, Options
+from .options import BLANKS, ReadOptions
 
 _SEPARATORS = [",", "\t", ";", "|", BLANKS]
 
@@ -19,12 +19,11 @@ _SEPARATORS = [",", "\t", ";", "|", BLANKS]
 class TextLayout:
     sep: str
     names: list[str]
-    sample: Sequence[LeadingRow]
-    """The first rows of data."""
+    sample: Sequence[LeadingRow]  # These are the first rows of data.
 
     @property
     def width(self) -> int:
-        """TextCells in a row of data. R's write.table gives the row names no name."""
+        """The number of cells in a row of data. R's write.table gives the row names no name."""
         usual = usual_width(self.sample)
         named = max((k + 1 for k, name in enumerate(self.names) if name), default=0)
         return usual if named <= usual <= len(self.names) + 1 else len(self.names)
@@ -59,7 +58,7 @@ def rows_of(
         ) from None
 
 
-def find_composition(text: bytes, options: Options) -> TextLayout:
+def find_layout(text: bytes, options: ReadOptions) -> TextLayout:
     layouts: list[TextLayout] = []
     refusals = []
     for sep, rows in _samples(text, options).items():
@@ -91,7 +90,7 @@ def find_composition(text: bytes, options: Options) -> TextLayout:
     return first
 
 
-def _samples(text: bytes, options: Options) -> dict[str, list[LeadingRow]]:
+def _samples(text: bytes, options: ReadOptions) -> dict[str, list[LeadingRow]]:
     """The first rows under each separator that divides most of them."""
 
     def sample(sep: str) -> list[LeadingRow]:

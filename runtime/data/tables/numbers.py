@@ -6,6 +6,8 @@ from collections.abc import Iterable, Sequence
 from lmer2stan.grammar import DataError
 
 OTHER_MARK = {".": ",", ",": "."}
+EXACT_INTEGERS = 2**53  # From here up, floats cannot tell neighbouring integers apart.
+TWO_PARTS = re.compile(r"\d+\.\d+")
 
 
 def _plain(mark: str) -> re.Pattern[str]:

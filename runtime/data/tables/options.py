@@ -14,18 +14,16 @@ Marker = str | float
 
 
 @dataclass(frozen=True)
-class Options:
+class ReadOptions:
     """None leaves the choice to the reader."""
 
     sep: str | None
     decimal: str | None
     encoding: str | None
     missing: frozenset[str]
-    header: int | None
-    """The line of the names, counted from 1. 0 means that there is none."""
+    header: int | None  # This is the line of the names, counted from 1, or 0 if there is none.
     sheet: str | int | None
-    text: frozenset[str]
-    """The columns that keep their spelling."""
+    text: frozenset[str]  # These columns keep their spelling.
 
 
 def checked_options(
@@ -36,7 +34,7 @@ def checked_options(
     header: int | None,
     sheet: str | int | None,
     text: str | Iterable[str] | None,
-) -> Options:
+) -> ReadOptions:
     if sep is not None:
         sep = _SEPARATOR_NAMES.get(sep, sep)
         usable = isinstance(sep, str) and len(sep.encode()) == 1 and sep not in '"\r\n'
@@ -58,9 +56,12 @@ def checked_options(
             f"or False if there is none; not {header!r}."
         )
     line = None if header is None else int(header)
-    names = text if isinstance(text, Iterable) and not isinstance(text, str) else [text]
-    verbatim = frozenset(str(name) for name in names if name is not None)
-    return Options(sep, decimal, encoding, _missing_markers(na), line, sheet, verbatim)
+    verbatim = frozenset(str(name) for name in _as_several(text) if name is not None)
+    return ReadOptions(sep, decimal, encoding, _missing_markers(na), line, sheet, verbatim)
+
+
+def _as_several(given: object) -> Iterable[object]:
+    return given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
 
 
 def _whole(value: Any) -> Any:
@@ -71,8 +72,9 @@ def _whole(value: Any) -> Any:
 def _missing_markers(na: Marker | Iterable[Marker] | None) -> frozenset[str]:
     if na is None:
         return USUAL_MISSING
-    listed = na if isinstance(na, Iterable) and not isinstance(na, str) else [na]
-    markers = frozenset(str(_whole(marker)).strip() for marker in listed) or frozenset({""})
+    markers = frozenset(str(_whole(marker)).strip() for marker in _as_several(na)) or frozenset(
+        {""}
+    )
     # Adding is the safe reading: na=-999 must not quietly turn NA into a level.
     return markers if "" in markers else markers | USUAL_MISSING
 

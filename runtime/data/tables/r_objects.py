@@ -15,10 +15,10 @@ from lmer2stan.grammar import DataError
 
 from ...support.extras import require
 from .declared import declare, frame_of, with_labels, without_markers
-from .options import USUAL_MISSING, Options, choose_table
+from .options import USUAL_MISSING, ReadOptions, choose_table
 
 
-class _Object:
+class _RObject:
     """A node of rdata's tree, converted on demand."""
 
     def __init__(self, node: Any, encoding: str) -> None:
@@ -38,22 +38,22 @@ class _Object:
             raise DataError(f"The text {text!r} cannot be decoded. Set the encoding option.")
         return text
 
-    def attribute(self, name: str) -> "_Object | None":
-        return _Object(self.attributes[name], self.encoding) if name in self.attributes else None
+    def attribute(self, name: str) -> "_RObject | None":
+        return _RObject(self.attributes[name], self.encoding) if name in self.attributes else None
 
     def listed(self, name: str) -> list[Any]:
         return found.values().tolist() if (found := self.attribute(name)) else []
 
-    def members(self) -> list[tuple[str, "_Object"]]:
+    def members(self) -> list[tuple[str, "_RObject"]]:
         """The parts of a list, or the objects of a workspace."""
         nodes = self.node.value if self.type == "VEC" else []
         named = zip(self.listed("names") or [""] * len(nodes), nodes, strict=True)
-        return [(name, _Object(n, self.encoding)) for name, n in (*named, *self._pairs(self.node))]
+        return [(name, _RObject(n, self.encoding)) for name, n in (*named, *self._pairs(self.node))]
 
     def values(self) -> "pd.Series[Any]":
         if self.type == "STR":
             return pd.Series([self._text(node) for node in self.node.value])
-        if self.type == "VEC":  # A list column, which no formula can use.
+        if self.type == "VEC":  # No formula can use such a list column.
             return pd.Series([part.values().tolist() for _, part in self.members()], dtype=object)
         if self.type not in ("LGL", "INT", "REAL", "CPLX"):
             return pd.Series([], dtype=object)
@@ -68,13 +68,13 @@ class _Object:
         return pd.Series(data, dtype=nullable if missing.any() else plain).mask(missing)
 
 
-def read_r(path: Path, options: Options) -> pd.DataFrame:
+def read_r(path: Path, options: ReadOptions) -> pd.DataFrame:
     extension = ".rds" if path.suffix.lower() == ".rds" else ".rda"
     try:
         parsed = require("rdata", "rdata").parser.parse_file(path, extension=extension)
     except ValueError as error:  # rdata does not know every kind of object.
         raise ValueError(f"{error}. In R, save the plain data frame with saveRDS().") from error
-    whole = _Object(parsed.object, options.encoding or parsed.extra.encoding or "utf-8")
+    whole = _RObject(parsed.object, options.encoding or parsed.extra.encoding or "utf-8")
     objects = [(path.stem, whole)] if "data.frame" in whole.listed("class") else whole.members()
     frames = {name: value for name, value in objects if "data.frame" in value.listed("class")}
     frame = frames[choose_table(list(frames), options.sheet, "data frame")]
@@ -84,7 +84,7 @@ def read_r(path: Path, options: Options) -> pd.DataFrame:
     return frame_of(list(_columns(frame, "", options.missing - USUAL_MISSING)))
 
 
-def _columns(frame: _Object, prefix: str, markers: frozenset[str]) -> Iterator[tuple[str, Any]]:
+def _columns(frame: _RObject, prefix: str, markers: frozenset[str]) -> Iterator[tuple[str, Any]]:
     for own_name, column in frame.members():
         name = prefix + own_name
         if "data.frame" in column.listed("class"):
@@ -97,7 +97,7 @@ def _columns(frame: _Object, prefix: str, markers: frozenset[str]) -> Iterator[t
             yield name, _vector(name, column, markers)
 
 
-def _vector(name: str, column: _Object, markers: frozenset[str]) -> "pd.Series[Any]":
+def _vector(name: str, column: _RObject, markers: frozenset[str]) -> "pd.Series[Any]":
     classes, zone = column.listed("class"), next(iter(column.listed("tzone")), "") or "UTC"
     if "factor" in classes:
         return _factor(name, column)
@@ -124,7 +124,7 @@ def _vector(name: str, column: _Object, markers: frozenset[str]) -> "pd.Series[A
     return with_labels(name, without_markers(values, markers), by_code)
 
 
-def _factor(name: str, column: _Object) -> "pd.Series[Any]":
+def _factor(name: str, column: _RObject) -> "pd.Series[Any]":
     # addNA() makes a level of the missing values, and R then keeps those rows.
     levels = ["<NA>" if pd.isna(level) else level for level in column.listed("levels")]
     codes = column.values().fillna(0).to_numpy("int64") - 1

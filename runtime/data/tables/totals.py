@@ -22,7 +22,7 @@ def refuse_totals(frame: pd.DataFrame) -> None:
         if column.dtype.kind == "O":
             words = [label for label in column.unique().tolist() if _WORD.search(str(label))]
             suspects.append((np.flatnonzero(column.isin(words))[:_MOST_SUSPECTS], True))
-    # Each suspect is held against the rows since the previous one of its kind.
+    # Each suspect is compared with the rows since the previous one of its kind.
     runs = [
         (kind, start, row, is_named)
         for kind, (rows, is_named) in enumerate(suspects)

@@ -11,21 +11,21 @@ import pandas as pd
 from ...support.extras import require
 from .columns import TextCells, build_frame
 from .header import SAMPLE_ROWS, LeadingRow, split_header
-from .options import Options, choose_table
+from .options import ReadOptions, choose_table
 
 
-def read_workbook(path: Path, options: Options) -> pd.DataFrame:
+def read_workbook(path: Path, options: ReadOptions) -> pd.DataFrame:
     calamine = require("python_calamine", "excel")
     with path.open("rb") as file:
         workbook = calamine.CalamineWorkbook.from_filelike(file)
-    merges = path.suffix.lower() != ".ods"  # calamine cannot see them there
+    merges = path.suffix.lower() != ".ods"  # calamine cannot see merged cells in those.
     sheets = {
         name: workbook.get_sheet_by_name(name, load_merged_cells=merges)
         for name in workbook.sheet_names
     }
     names = [name for name, sheet in sheets.items() if sheet.height or options.sheet is not None]
     sheet = sheets[choose_table(names, options.sheet, "sheet with data")]
-    grid = sheet.to_python(skip_empty_area=False)  # so that rows keep the numbers that Excel shows
+    grid = sheet.to_python(skip_empty_area=False)  # The rows keep the numbers that Excel shows.
 
     mark = options.decimal or "."
     rows = (
@@ -49,7 +49,7 @@ def _spelled(cell: object, mark: str) -> str:
     return str(cell).strip()
 
 
-def _column(cells: Sequence[Any], options: Options) -> "TextCells | pd.Series[Any]":
+def _column(cells: Sequence[Any], options: ReadOptions) -> "TextCells | pd.Series[Any]":
     text = pd.Series([_spelled(cell, options.decimal or ".") for cell in cells])
     missing = text.isin(options.missing)
     present = pd.Series(cells, dtype=object)[~missing]

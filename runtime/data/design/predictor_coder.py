@@ -10,7 +10,7 @@ from .coding import FactorCoding, MatrixCoding, NumericCoding, VariableCoding
 from .contrasts import Contrasts, code_factor, contrast_keys
 from .matrices import MAX_BLOCK_WIDTH, MAX_COLUMNS, check_size_and_names, code_matrix
 from .rows import Rows
-from .strays import refuse_placeholders
+from .suspect_text import refuse_placeholders
 from .values import Factor, Matrix, Numbers, Value, as_factor
 
 
@@ -38,8 +38,9 @@ class PredictorCoder:
 
     def random(self, term: RandomTerm) -> MatrixCoding:
         for variable in term.grouping:
-            self._rows.refuse_infinite(variable.name, self._values[variable.name])
-            refuse_placeholders(variable.name, self._values[variable.name], self._rows, True)
+            value = self._values[variable.name]
+            self._rows.refuse_infinite(variable.name, value)
+            refuse_placeholders(variable.name, value, self._rows, is_group=True)
         # lme4 makes a grouping variable a factor on the left of its own bar too.
         grouping = {name for variable in term.grouping for name in names_in(variable.expression)}
         codings = {v.name: self._code(v, v.column in grouping) for v in term.effects.variables}
@@ -72,7 +73,7 @@ class PredictorCoder:
                 raise DataError(value.objection)
             if value.remark:
                 self.remarks.append(value.remark)
-        refuse_placeholders(variable.name, value, self._rows, False)
+        refuse_placeholders(variable.name, value, self._rows, is_group=False)
         if isinstance(value, Numbers) and not is_grouping:
             if not value.logical:
                 return NumericCoding()

@@ -12,7 +12,7 @@ from .values import Factor, Value
 
 # "None" and "null" are not among them, because they can be real conditions.
 MISSING_MARKS = {"", ".", "-", "--", "?", "na", "n/a", "n.a.", "#n/a", "nan", "<na>", "missing"}
-# A spreadsheet's error in any language, such as #DIV/0!, #WERT! or #N/A.
+# This matches a spreadsheet's error in any language, such as #DIV/0!, #WERT! or #N/A.
 _ERROR_CELL = re.compile(r"#([^\W\d_][\w/]*[!?]|[¡¿].+|N/[ABD]|NV|#+)|Err:\d+")
 _MONEY = r"[A-Z]{0,2}[$€£¥₹₩₽¢]|USD|EUR|GBP|CHF"
 _AMOUNT = re.compile(
@@ -32,7 +32,7 @@ _LONGEST_QUANTITY = 40
 
 
 def is_quantity(label: str) -> bool:
-    """Whether this is a number or a date in any dress: 17, 17%, $17, 17 kg, (17), 1/3/2021."""
+    """Whether this is a number or a date in any spelling: 17, 17%, $17, 17 kg, (17), 1/3/2021."""
     label = label.strip()
     return len(label) <= _LONGEST_QUANTITY and bool(
         _AMOUNT.fullmatch(label) or _DATE.fullmatch(label)

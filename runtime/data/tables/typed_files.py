@@ -7,10 +7,10 @@ import pandas as pd
 
 from ...support.extras import require
 from .declared import frame_of, with_labels, without_markers
-from .options import USUAL_MISSING, Options
+from .options import USUAL_MISSING, ReadOptions
 
 
-def read_parquet(path: Path, options: Options) -> pd.DataFrame:
+def read_parquet(path: Path, options: ReadOptions) -> pd.DataFrame:
     parquet = require("pyarrow.parquet", "parquet")
     with path.open("rb") as file:
         table = parquet.ParquetFile(file).read()
@@ -21,15 +21,15 @@ def read_parquet(path: Path, options: Options) -> pd.DataFrame:
     return frame_of([(str(name), _native(cells)) for name, cells in frame.items()])
 
 
-def read_spss(path: Path, options: Options) -> pd.DataFrame:
+def read_spss(path: Path, options: ReadOptions) -> pd.DataFrame:
     return _read_labelled(require("pyreadstat", "spss").read_sav, path, options)
 
 
-def read_stata(path: Path, options: Options) -> pd.DataFrame:
+def read_stata(path: Path, options: ReadOptions) -> pd.DataFrame:
     return _read_labelled(require("pyreadstat", "stata").read_dta, path, options)
 
 
-def _read_labelled(read: Any, path: Path, options: Options) -> pd.DataFrame:
+def _read_labelled(read: Any, path: Path, options: ReadOptions) -> pd.DataFrame:
     frame, description = read(str(path), encoding=options.encoding)
     columns = []
     for name, cells in frame.items():
