@@ -38,7 +38,7 @@ class EngineError(Error):
 
 
 def suggest(word: str, known: Iterable[str], cutoff: float = 0.6) -> str:
-    """A sentence, with its leading blank, that offers the nearest known word; or nothing."""
+    """Offer the nearest known word, if one is near, in a sentence that starts with a blank."""
     from difflib import get_close_matches
 
     by_folded = {candidate.casefold(): candidate for candidate in known}

@@ -1,4 +1,4 @@
-"""Text to a syntax tree, or to an error that points at the place."""
+"""Parses text to a syntax tree, or raises an error that points at the place."""
 
 from functools import cache
 from pathlib import Path

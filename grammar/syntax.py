@@ -24,7 +24,7 @@ class Name(Located):
 @dataclass(frozen=True)
 class Number(Located):
     value: float = field(compare=False)
-    spelling: str  # as R prints it: 1e+05, 2L
+    spelling: str  # This is how R prints it, as in 1e+05 or 2L.
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import warnings
 from typing import TYPE_CHECKING, Unpack
 
 from .api import FitOptions, design, make_job, split_options
@@ -24,7 +25,7 @@ def compare(
     max_bias: float = 0.5,
     **options: Unpack[FitOptions],
 ) -> Comparison:
-    """Hold a posterior against lme4: give a formula, data and any options of `fit`, or a Fit.
+    """Check a posterior against lme4: give a formula, data and any options of `fit`, or a Fit.
 
     lme4's estimates come from the Rscript on the PATH, or from the file `reference` that
     `save_reference` wrote. The result is `.ok` if each coefficient lies within `max_distance`
@@ -48,7 +49,7 @@ def compare(
         job = make_job(design(formula, data, **model), model)
 
     # All that can be refused is refused before the sampling.
-    runtime.refuse_beyond_lme4(job.problem.design.family)
+    runtime.refuse_beyond_lme4(job.problem.design)
     if job.problem.model.prior_only:
         raise OptionError("With prior_only the data are not used, so lme4 has nothing to match.")
     saved = None if reference is None else runtime.load_reference(reference, job.problem)
@@ -63,5 +64,9 @@ def compare(
             fit = runtime.fit_job(job, settings, session)
     found = saved or runtime.live_reference(fit, data)
     if save_reference is not None:
-        found.save(save_reference)
+        try:
+            found.save(save_reference)
+        except OptionError as error:  # Raising it would lose the fit and the comparison.
+            advice = "The comparison is complete. Call its save_reference(path) to try again."
+            warnings.warn(f"{error}\n{advice}", stacklevel=2)
     return runtime.Comparison.of(fit, found, thresholds)

@@ -30,12 +30,5 @@ def simulate(
     refuse_unknown_options(model, ModelOptions)
     for name in model.keys() & {"priors", "form", "prior_only"}:
         raise OptionError(f"simulate draws from the parameters given, so it has no use for {name}.")
-    return simulate_response(
-        formula,
-        read_if_path(data),
-        parameters,
-        seed,
-        family_of(model),
-        model,
-        design,
-    )
+    data = read_if_path(data)
+    return simulate_response(formula, data, parameters, seed, family_of(model), model, design)

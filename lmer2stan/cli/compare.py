@@ -2,6 +2,7 @@ from argparse import SUPPRESS, ArgumentParser, Namespace
 
 from ..comparing import compare
 from ..files import check_writable
+from ..grammar import OptionError
 from .options import (
     add_model_arguments,
     add_sampler_arguments,
@@ -9,7 +10,7 @@ from .options import (
     read_data,
     sampler_options,
 )
-from .outputs import as_csv, as_json, print_notes
+from .outputs import as_csv, as_json, print_notes, try_to_write
 
 SUMMARY = "Fit the model and hold it against lme4; exit 1 if they disagree."
 
@@ -37,11 +38,11 @@ def run(arguments: Namespace) -> int:
         arguments.formula,
         read_data(arguments),
         reference=arguments.reference,
-        save_reference=arguments.save_reference,
         **{name: value for name, value in vars(arguments).items() if name in _THRESHOLDS},
         **model_options(arguments),
         **sampler_options(arguments),
     )
+    refusal = try_to_write(result.save_reference, arguments.save_reference)
     if arguments.format == "text":
         print(result)
     elif arguments.format == "json":
@@ -49,4 +50,6 @@ def run(arguments: Namespace) -> int:
     else:
         print(as_csv(result.table.reset_index()), end="")
         print_notes([*result.notes, result.conclusion])
+    if refusal:
+        raise OptionError(refusal)
     return 0 if result.ok else 1

@@ -2,7 +2,6 @@ from __future__ import annotations
 
 import math
 from argparse import ArgumentParser, Namespace
-from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING, Any
 
@@ -18,7 +17,7 @@ from .options import (
     refuse,
     sampler_options,
 )
-from .outputs import as_csv, as_json, as_records, as_text, print_notes
+from .outputs import as_csv, as_json, as_records, as_text, print_notes, try_to_write
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -61,9 +60,10 @@ def _fit_one(arguments: Namespace) -> bool:
         require("matplotlib", "plot")
     model, sampler = model_options(arguments), sampler_options(arguments)
     result = fit(arguments.formula, read_data(arguments), **model, **sampler)
-    # The files come first, since a reader such as head may end the printing. If one cannot be
-    # written, the other results of the fit are still delivered.
-    outcomes = [_write(result.save, arguments.output), _write(result.report, arguments.report)]
+    outcomes = [
+        try_to_write(result.save, arguments.output),
+        try_to_write(result.report, arguments.report),
+    ]
     if arguments.format == "text":
         print(result)
     else:
@@ -73,16 +73,6 @@ def _fit_one(arguments: Namespace) -> bool:
     if refusals := [refusal for refusal in outcomes if refusal]:
         raise OptionError("\n".join(refusals))
     return result.diagnostics.ok
-
-
-def _write(write: Callable[[str], None], path: str | None) -> str | None:
-    """Returns the reason why the file could not be written."""
-    try:
-        if path is not None:
-            write(path)
-    except OptionError as error:
-        return str(error)
-    return None
 
 
 def _fit_subsets(arguments: Namespace) -> bool:

@@ -30,9 +30,8 @@ def add_model_arguments(parser: ArgumentParser, needs_data: bool = True) -> None
     file("--na", action="append", metavar="TEXT", help="another marker of missing values")
     file("--header", type=_line_or_none, metavar="LINE", help="the names' line, from 1, or none")
     file("--sheet", type=_number_or_name, help="a name, or a number from 1")
-    file(
-        "--text", action="append", metavar="COLUMN", help="keep its spelling, as for ids like 1.10"
-    )
+    comment = "keep its spelling, as for ids like 1.10"
+    file("--text", action="append", metavar="COLUMN", help=comment)
 
 
 def add_sampler_arguments(parser: ArgumentParser) -> None:
@@ -45,13 +44,8 @@ def add_sampler_arguments(parser: ArgumentParser) -> None:
     add("--engine", metavar="NAME", help="stanli, the default where it is installed, or cmdstan")
     add("--adapt-delta", type=float, metavar="P", help="of the first run; reruns may raise it")
     add("--max-treedepth", type=int, metavar="N", help="10; reruns may raise it")
-    add(
-        "--no-progress",
-        dest="progress",
-        action="store_false",
-        default=None,
-        help="show no bar or reruns",
-    )
+    comment = "show no bar or reruns"
+    add("--no-progress", dest="progress", action="store_false", default=None, help=comment)
 
 
 def model_options(arguments: Namespace) -> ModelOptions:

@@ -6,9 +6,10 @@ import json
 import math
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
+from ..grammar import OptionError
 from ..transpiler import wrapped
 
 if TYPE_CHECKING:
@@ -20,6 +21,19 @@ _STARTS_A_FORMULA = ("=", "+", "-", "@", "\t", "\r")  # A spreadsheet would run 
 def print_notes(notes: Iterable[str]) -> None:
     for note in notes:
         print(wrapped(note), file=sys.stderr)
+
+
+def try_to_write(write: Callable[[str], None], path: str | None) -> str | None:
+    """Return why the file could not be written, so that the other results are still delivered.
+
+    Files come before the printing, which a reader such as head may end.
+    """
+    try:
+        if path is not None:
+            write(path)
+    except OptionError as error:
+        return str(error)
+    return None
 
 
 def as_csv(table: pd.DataFrame) -> str:

@@ -15,17 +15,17 @@ from weakref import WeakSet
 
 from lmer2stan.grammar import OptionError
 
-from .tasks import Result, SubsetTask
+from .tasks import SubsetTask, TaskResult
 
 Key = TypeVar("Key")
-Submit = Callable[[Callable[[], Result]], "Future[Result]"]
+Submit = Callable[[Callable[[], TaskResult]], "Future[TaskResult]"]
 
-# Others' executors do not tell their size. This keeps a large cluster busy.
+# A caller's executor does not tell its size. This many tasks keep a large cluster busy.
 _MOST_SUBMITTED = 2000
 
 
 def submitter(executor: Any) -> Submit:
-    if hasattr(executor, "get_executor"):  # Dask's Client, whose own futures are of another kind
+    if hasattr(executor, "get_executor"):  # The futures of Dask's Client are of another kind.
         executor = executor.get_executor(pure=False)
     if isinstance(executor, type) or not callable(submit := getattr(executor, "submit", None)):
         raise OptionError(
@@ -36,10 +36,10 @@ def submitter(executor: Any) -> Submit:
 
 def run_on(
     submit: Submit, tasks: Iterable[tuple[Key, SubsetTask]]
-) -> Generator[tuple[Key, Result], None, None]:
-    futures: WeakSet[Future[Result]] = WeakSet()
+) -> Generator[tuple[Key, TaskResult], None, None]:
+    futures: WeakSet[Future[TaskResult]] = WeakSet()
 
-    def remembered(work: Callable[[], Result]) -> "Future[Result]":
+    def remembered(work: Callable[[], TaskResult]) -> "Future[TaskResult]":
         futures.add(future := submit(work))
         return future
 
@@ -53,7 +53,7 @@ def run_on(
 
 def run_locally(
     workers: int, tasks: Iterable[tuple[Key, SubsetTask]]
-) -> Generator[tuple[Key, Result], None, None]:
+) -> Generator[tuple[Key, TaskResult], None, None]:
     # A daemon, such as a worker of another pool, may not start a pool of its own.
     if workers == 1 or multiprocessing.current_process().daemon:
         yield from ((key, task.run()) for key, task in tasks)
@@ -66,7 +66,7 @@ def run_locally(
                     lost.append((key, task))
                 else:
                     yield key, _as_result(outcome)
-            # A dying process takes all tasks in hand with it. Alone, only the guilty fails again.
+            # A dying process loses all pending tasks. Run one by one, only the cause fails again.
             for key, _, outcome in _completed(pool.submit, lost, 1):
                 yield key, _as_result(outcome)
         except BaseException:
@@ -75,17 +75,17 @@ def run_locally(
         pool.stop(at_once=False)
 
 
-def _as_result(outcome: Result | Exception) -> Result:
-    return outcome if isinstance(outcome, Result) else Result.of_failure(outcome)
+def _as_result(outcome: TaskResult | Exception) -> TaskResult:
+    return outcome if isinstance(outcome, TaskResult) else TaskResult.of_failure(outcome)
 
 
 def _completed(
     submit: Submit, tasks: Iterable[tuple[Key, SubsetTask]], most: int
-) -> Iterator[tuple[Key, SubsetTask, Result | Exception]]:
-    pending: dict[Future[Result], tuple[Key, SubsetTask]] = {}
-    finished: SimpleQueue[Future[Result]] = SimpleQueue()
+) -> Iterator[tuple[Key, SubsetTask, TaskResult | Exception]]:
+    pending: dict[Future[TaskResult], tuple[Key, SubsetTask]] = {}
+    finished: SimpleQueue[Future[TaskResult]] = SimpleQueue()
 
-    def next_finished() -> tuple[Key, SubsetTask, Result | Exception]:
+    def next_finished() -> tuple[Key, SubsetTask, TaskResult | Exception]:
         future = finished.get()
         key, task = pending.pop(future)
         try:
@@ -118,9 +118,9 @@ class _Pool:
         self.workers, self.scratch = workers, scratch
         self.executor: Any = None
 
-    def submit(self, work: Callable[[], Result]) -> "Future[Result]":
+    def submit(self, work: Callable[[], TaskResult]) -> "Future[TaskResult]":
         try:
-            future: Future[Result] = (self.executor or self._start()).submit(work)
+            future: Future[TaskResult] = (self.executor or self._start()).submit(work)
         except BrokenExecutor:
             self.stop(at_once=True)
             future = self._start().submit(work)
@@ -131,7 +131,7 @@ class _Pool:
 
         parent = os.getpid()
 
-        # Nested, so that it travels by value and is in force before the slow imports.
+        # A nested function is pickled by value, so it is in force before the slow imports.
         def follow_parent() -> None:
             def watch() -> None:
                 while os.name != "posix" or os.getppid() == parent:

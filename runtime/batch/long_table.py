@@ -13,7 +13,7 @@ from lmer2stan.grammar import OptionError
 from ..data.design.table import Table
 from ..support.estimates import Estimates
 from .subsets import Subset
-from .tasks import SUMMARY_COLUMNS, Result
+from .tasks import SUMMARY_COLUMNS, TaskResult
 
 _DETAILS = ("rows", "divergences", "seed", "notes")
 _MOST_NOTICES = 10
@@ -24,9 +24,9 @@ class TableEntry:
     formula: str
     subset: Subset
     seed: int
-    shared_notes: tuple[str, ...] = ()  # about the data as a whole
+    shared_notes: tuple[str, ...] = ()  # These are about the data as a whole.
     fingerprint: str = ""
-    result: Result = field(default_factory=Result)
+    result: TaskResult = field(default_factory=TaskResult)
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -37,9 +37,9 @@ class TableEntry:
 
 
 def refuse_taken_names(by: Sequence[str], details: bool) -> None:
-    taken = {"formula", "parameter", *SUMMARY_COLUMNS, "ok", "error", *(_DETAILS * details)}
+    taken = {"formula", "parameter", *SUMMARY_COLUMNS, "ok", "error"}
     for name in by:
-        if name in taken:
+        if name in taken or (details and name in _DETAILS):
             raise OptionError(
                 f"The results have a column {name!r} of their own. Rename the data's."
             )
@@ -58,7 +58,7 @@ def long_table(
     def by_fit(values: list[Any], dtype: str) -> object:
         return pd.Series(values, dtype=dtype).array.take(owner)
 
-    text = "str" if pd.Series([""]).dtype != object else "object"  # as this pandas holds text
+    text = "str" if pd.Series([""]).dtype != object else "object"  # pandas 3 has a type for text.
     columns = {
         "formula": by_fit([entry.formula for entry in entries], text),
         **{name: data.column(name).array.take(first_rows) for name in by},
@@ -78,7 +78,7 @@ def long_table(
 
 
 def _notices(entries: Sequence[TableEntry]) -> tuple[str, ...]:
-    """Each thing to know once, with the fits that it concerns; failures first."""
+    """Give each notice once, with the fits that it concerns. Failures come first."""
     unsound = "The sampling failed its checks, so ok is False. Do not rely on the numbers."
     concerned: dict[str, list[TableEntry]] = defaultdict(list)
     for entry in entries:

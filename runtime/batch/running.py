@@ -1,4 +1,4 @@
-"""A batch from its options to its table."""
+"""Runs a batch, from its options to its table."""
 
 import os
 import sys
@@ -19,9 +19,9 @@ from ..fitting.sampling.settings import Settings
 from ..maths.intervals import tail_probability
 from .executors import run_locally, run_on, submitter
 from .long_table import TableEntry, long_table, refuse_taken_names
-from .store import Store
+from .store import ResultStore
 from .subsets import Designer, SharedDesign, split
-from .tasks import Result, SubsetTask, derived_seed
+from .tasks import SubsetTask, TaskResult, derived_seed
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ def run_batch(
     settings = Settings.of(**batch.sampler)
     _check_options(batch)
     submit = None if executor is None else submitter(executor)
-    run = _Run(batch, Table(data), output)
+    run = _BatchRun(batch, Table(data), output)
     # A rerun without a seed goes on with the one that was drawn, or it could reuse nothing.
     last_seed = None if run.store is None else run.store.last_seed()
     if batch.sampler.get("seed") is None and last_seed is not None:
@@ -78,22 +78,22 @@ def _check_options(batch: Batch) -> None:
     tail_probability(batch.prob)
 
 
-class _Run:
+class _BatchRun:
     def __init__(self, batch: Batch, table: Table, output: str | os.PathLike[str] | None) -> None:
         self.batch, self.table = batch, table
         self.subsets = split(table, batch.by)
-        self.store = None if output is None else Store(output)
+        self.store = None if output is None else ResultStore(output)
         self.entries: list[TableEntry] = []
         self.n_finished = 0
         self.show_progress: Callable[[int, int], None] = lambda *_: None
 
-    def finish(self, entry: TableEntry, result: Result) -> None:
+    def finish(self, entry: TableEntry, result: TaskResult) -> None:
         entry.result = result
         self.n_finished += 1
         self.show_progress(0, self.n_finished)
 
     def missing_tasks(self, settings: Settings) -> Iterator[tuple[TableEntry, SubsetTask]]:
-        """Made one at a time, so that memory does not grow with their number."""
+        """The tasks are made one at a time, so that memory does not grow with their number."""
         batch, refusals = self.batch, []
         priors, prior_only = batch.model.get("priors"), batch.model.get("prior_only", False)
         for formula in batch.formulas:
@@ -110,15 +110,15 @@ class _Run:
                 if len(refusals) == len(batch.formulas):
                     raise refusals[0] from None
                 for entry in entries:
-                    self.finish(entry, Result.of_failure(error))
+                    self.finish(entry, TaskResult.of_failure(error))
                 continue
-            if self.store is not None:  # Only now, so that a refused call leaves the old one.
+            if self.store is not None:  # Any earlier, a refused call would replace the old seed.
                 self.store.keep_seed(settings.seed)
             for entry in entries:
-                if task := self._task_unless_settled(entry, shared, settings):
+                if task := self._task_unless_finished(entry, shared, settings):
                     yield entry, task
 
-    def _task_unless_settled(
+    def _task_unless_finished(
         self, entry: TableEntry, shared: SharedDesign, settings: Settings
     ) -> SubsetTask | None:
         model = self.batch.model
@@ -126,7 +126,7 @@ class _Run:
         try:
             design = shared.of(entry.subset)
         except Error as error:
-            self.finish(entry, Result.of_failure(error))
+            self.finish(entry, TaskResult.of_failure(error))
             return None
         task = SubsetTask(
             design=design,

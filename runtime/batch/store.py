@@ -9,10 +9,10 @@ import numpy as np
 from lmer2stan.files import check_writable, full_path, replacing
 from lmer2stan.grammar import OptionError
 
-from .tasks import SUMMARY_COLUMNS, Result
+from .tasks import SUMMARY_COLUMNS, TaskResult
 
 
-class Store:
+class ResultStore:
     def __init__(self, folder: str | os.PathLike[str]) -> None:
         if not isinstance(folder, str | os.PathLike) or folder == "":
             raise OptionError(f"output must be the path of a folder, not {folder!r}.")
@@ -36,12 +36,12 @@ class Store:
         with replacing(self._seed_file) as partial:
             partial.write_text(f"{seed}\n")
 
-    def find(self, fingerprint: str) -> Result | None:
+    def find(self, fingerprint: str) -> TaskResult | None:
         """A damaged file counts as missing."""
         try:
             fields = json.loads((self.folder / f"{fingerprint}.json").read_bytes())
             shape = len(fields["parameters"]), len(SUMMARY_COLUMNS)
-            return Result(
+            return TaskResult(
                 parameters=tuple(fields["parameters"]),
                 summary=np.array(fields["summary"], dtype=float).reshape(shape),
                 notes=tuple(fields["notes"]),
@@ -50,6 +50,6 @@ class Store:
         except (OSError, ValueError, TypeError, KeyError):
             return None
 
-    def keep(self, fingerprint: str, result: Result) -> None:
+    def keep(self, fingerprint: str, result: TaskResult) -> None:
         with replacing(self.folder / f"{fingerprint}.json") as partial:
             partial.write_text(json.dumps(asdict(result) | {"summary": result.summary.tolist()}))

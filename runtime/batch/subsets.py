@@ -20,14 +20,14 @@ from ..data.design.values import as_factor
 from ..fitting.problem.degenerate import refuse_degenerate
 from ..support.arrays import Indices
 
-# Takes a formula, data and the model options.
+# A designer takes a formula, data and the model options.
 Designer = Callable[..., Design]
 _ROW = re.compile(r"row (\d+) \(counting from 1\)")
 
 
 @dataclass(frozen=True)
 class Subset:
-    labels: tuple[tuple[str, str | None], ...]  # each column of `by`, and its value as text
+    labels: tuple[tuple[str, str | None], ...]  # Each column of `by` has its value, as text.
     rows: Indices
 
     def __str__(self) -> str:
@@ -35,7 +35,7 @@ class Subset:
 
 
 def split(table: Table, by: Sequence[str]) -> list[Subset]:
-    """In the order of the levels. A missing value is a value like any other, and comes last."""
+    """The subsets follow the order of the levels. A missing value makes one too, the last."""
     if table.n_rows == 0:
         raise DataError("The data have no rows.")
     if not by:

@@ -21,7 +21,7 @@ SUMMARY_COLUMNS = ("mean", "sd", "lower", "upper", "ess_bulk", "ess_tail", "rhat
 
 
 @dataclass(frozen=True, slots=True)
-class Result:
+class TaskResult:
     parameters: tuple[str, ...] = ()
     summary: Floats = field(default_factory=lambda: np.empty((0, len(SUMMARY_COLUMNS))))
     ok: bool = False
@@ -31,7 +31,7 @@ class Result:
     notes: tuple[str, ...] = ()
 
     @classmethod
-    def of_failure(cls, error: BaseException) -> "Result":
+    def of_failure(cls, error: BaseException) -> "TaskResult":
         kind = "" if isinstance(error, Error) else f"{type(error).__name__}: "
         return cls(error=f"{kind}{error}".removesuffix(": "))
 
@@ -45,20 +45,20 @@ class SubsetTask:
     settings: Settings
     prob: float
 
-    def run(self) -> Result:
+    def run(self) -> TaskResult:
         try:
             with one_blas_thread():
                 return self._fitted()
         except Exception as error:
-            return Result.of_failure(error)
+            return TaskResult.of_failure(error)
 
-    def _fitted(self) -> Result:
+    def _fitted(self) -> TaskResult:
         job = Job.of(self.design, self.priors, self.form, self.prior_only)
         notes = job.program.findings.notes  # A refusal inside the session would end its worker.
         with open_session(self.settings.engine) as session:
             fit = sample_posterior(job, self.settings, session)
         summary = fit.summary(self.prob)
-        return Result(
+        return TaskResult(
             parameters=tuple(summary.index),
             summary=summary[list(SUMMARY_COLUMNS)].to_numpy(),
             ok=bool(fit.diagnostics.ok),
@@ -68,7 +68,7 @@ class SubsetTask:
         )
 
     def fingerprint(self, version: str) -> str:
-        """Changes with everything that the result depends on, and with nothing else."""
+        """This changes with everything that the result depends on, and with nothing else."""
         design = self.design
         arrays: list[Any] = [design.response, design.trials, design.weights, design.offset]
         arrays += [design.X, *(part for b in design.random for part in (b.index, b.Z))]

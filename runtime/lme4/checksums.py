@@ -19,12 +19,12 @@ _ROUNDING = 1e-13
 @dataclass(frozen=True)
 class Checksum:
     mean: float
-    wave: float  # depends on the order of the rows
+    wave: float  # Unlike the mean, this depends on the order of the rows.
     sd: float
 
     @classmethod
     def of(cls, column: Floats) -> "Checksum":
-        """As checksum() in describe.R."""
+        """This must match checksum() in describe.R."""
         centred = column - column.mean()
         wave = np.mean(centred * np.sin(np.arange(1, len(column) + 1)))
         return cls(float(column.mean()), float(wave), float(centred.std()))

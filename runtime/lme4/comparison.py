@@ -12,7 +12,7 @@ from lmer2stan.transpiler import wrapped
 from ..data.design.labels import listed
 from ..posterior.fitted import Fitted
 from ..support.estimates import Estimates
-from .saved import Reference
+from .reference import Reference
 from .verdicts import AGREES, DISAGREES, LAPLACE, SINGULAR, STOPPED_EARLY, Judge, Thresholds
 
 _REASONS = {
@@ -76,7 +76,7 @@ class Comparison:
         return self.fit.diagnostics.ok and not (self.disagreements or self.reference.differences)
 
     def __bool__(self) -> bool:
-        """So that `assert compare(...)` can fail."""
+        """Without this, `assert compare(...)` could never fail."""
         return self.ok
 
     def save_reference(self, path: str | os.PathLike[str]) -> None:
@@ -141,8 +141,8 @@ class Comparison:
         others = f"Other parameters (inside the central {100 * limits.interval:g}% interval):"
         paragraphs = [
             heading,
-            _section(fixed, self.table.iloc[:n_fixed], True),
-            _section(others, self.table.iloc[n_fixed:], False),
+            _section(fixed, self.table.iloc[:n_fixed], is_fixed=True),
+            _section(others, self.table.iloc[n_fixed:], is_fixed=False),
             [wrapped(note) for note in self.notes],
             [wrapped(self.conclusion)],
         ]

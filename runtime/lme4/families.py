@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from lmer2stan.grammar import OptionError
 from lmer2stan.transpiler import Family
 
-from .running import NOTHING_TO_COMPARE
+from .rscript import NOTHING_TO_COMPARE
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 # lme4's default fit, and the further fits that show why it may differ from a posterior.
 
-# The model, or NULL if it fails, with all that was said on the way.
+# Returns the model, or NULL if it fails, with every message and warning on the way.
 attempt <- function(fitting) {
   messages <- character()
   keep <- function(condition) messages <<- union(messages, trimws(conditionMessage(condition)))
@@ -66,7 +66,7 @@ refit_from <- function(setting, request, theta, beta, size, ...) {
 
 DISPERSED <- c("gaussian", "gamma", "inverse_gaussian")
 
-# The dispersion of greatest likelihood, and -2 times that log likelihood up to a constant.
+# Returns the dispersion of greatest likelihood, and -2 times that log likelihood up to a constant.
 profile_dispersion <- function(misfit, weights, family) {
   rough <- misfit / length(weights)
   if (family != "gamma") return(list(phi = rough, criterion = length(weights) * log(rough)))
@@ -80,8 +80,8 @@ profile_dispersion <- function(misfit, weights, family) {
   list(phi = exp(best$minimum), criterion = best$objective)
 }
 
-# glmer's criterion as a function of (theta, z). The coefficients are beta(z), which makes it
-# nearly spherical in z whatever the scales of X.
+# Returns glmer's criterion as a function of (theta, z). The coefficients are beta(z), which makes
+# it nearly spherical in z whatever the scales of X.
 laplace_criterion <- function(setting, request, model) {
   start <- request$start[c("theta", "beta")]
   control <- glmerControl(tolPwrss = 1e-9, check.nobs.vs.nRE = "ignore")
@@ -111,7 +111,7 @@ minimise <- function(criterion, n, ...) {
   optim(numeric(n), objective, method = "L-BFGS-B", control = steps, ...)$par
 }
 
-# From the start, over theta and n free coordinates z, within the bounds in a criterion's state.
+# Optimises over theta and n free coordinates z, within the bounds in a criterion's state.
 descend <- function(criterion, state, start, n) {
   is_theta <- seq_along(start$theta)
   point <- function(x) list(theta = start$theta + start$steps * x[is_theta], z = x[-is_theta])
@@ -126,7 +126,7 @@ descend <- function(criterion, state, start, n) {
   ))
 }
 
-# The best coefficients and their criterion, with the covariances held at the start's.
+# Finds the best coefficients and their criterion, with the covariances fixed at the start's.
 hold <- function(setting, request, model) {
   theta <- request$start$theta
   if (setting$is_linear) {
@@ -138,7 +138,7 @@ hold <- function(setting, request, model) {
   list(beta = as_list(laplace$beta(z)), criterion = laplace$at(theta, z)$criterion)
 }
 
-# The optimum of that criterion, for the families in which it is not glmer's own.
+# Finds the optimum of that criterion, for the families in which it is not glmer's own.
 rescale <- function(setting, request, model) {
   laplace <- laplace_criterion(setting, request, model)
   criterion <- function(theta, z) laplace$at(theta, z)$criterion

@@ -14,15 +14,16 @@ from ..posterior.fitted import Fitted
 from ..support.arrays import Floats
 from . import checksums
 from .families import counterpart
+from .reference import OPTIMA, PointEstimates, Reference, describe_model
 from .request import Request
-from .running import ask_lme4
-from .saved import OPTIMA, PointEstimates, Reference, describe_model
+from .rscript import ask_lme4
 
-_SAME_DESIGN = 1e-7  # of a column's sd
-_REAL_GAIN = 0.001  # in lme4's criterion
-# lme4's variance in some direction, as a share of the posterior's.
+_SAME_DESIGN = 1e-7  # This is a share of a column's sd.
+_REAL_GAIN = 0.001  # A smaller gain in lme4's criterion is only noise.
+# These are shares of the posterior's variance that lme4's has left in some direction.
 _VANISHED, _SHRUNK = 0.01, 0.25
-_COLLINEAR = 0.1  # the least eigenvalue of a correlation matrix: beyond +-0.9 for two columns
+# With two columns, a correlation matrix has an eigenvalue below this beyond +-0.9.
+_COLLINEAR = 0.1
 
 
 def live_reference(fit: Fitted, data: object) -> Reference:
@@ -60,9 +61,9 @@ def _read_fits(
         del found["refit"]
     fits = {}
     for kind, raw in found.items():
-        covariances = [_gathered(raw["covariances"], place) for place in places]
+        covariances = [_covariance_at(raw["covariances"], place) for place in places]
         fits[kind] = _named(model, raw, covariances)
-    # The last is the best.
+    # The loop leaves the covariances of the last fit, which is the most accurate.
     singular = [
         quantity.name
         for term, covariance, centre in zip(model.terms, covariances, centres, strict=True)
@@ -93,21 +94,19 @@ def _central_covariance(fit: Fitted, term: GroupEffects) -> Floats:
     """Median sds, since a few levels give them long tails, with the mean correlations."""
     factors = fit.posterior.factor(term)
     sds = np.linalg.norm(factors, axis=2)
-    roots = factors / sds[:, :, None]
-    correlation = np.einsum("sab,scb->ac", roots, roots) / len(roots)
+    unit_rows = factors / sds[:, :, None]
+    correlation = np.einsum("sab,scb->ac", unit_rows, unit_rows) / len(factors)
     scaled = fit.job.problem.terms[term.stem].basis * np.median(sds, axis=0)
     return np.asarray(scaled @ correlation @ scaled.T)
 
 
 def _start(fit: Fitted, centres: list[Floats]) -> dict[str, Any]:
     """The posterior's centre as lme4's parameters. Only lme4's criterion says if it is any good."""
-    theirs, own = (
-        counterpart(fit.design.family),
-        [*map(np.median, fit.posterior.auxiliary.values())],
-    )
+    theirs = counterpart(fit.design.family)
+    own = [np.median(draws) for draws in fit.posterior.auxiliary.values()]
     sigma = own[0] ** (1 / theirs.sigma_power) if theirs.sigma_power else 1.0
     theta: list[float] = []
-    steps: list[float] = []  # over which each may well be uncertain
+    steps: list[float] = []  # The optimiser's first steps are about as long as the uncertainty.
     for term, centre in zip(fit.posterior.model.terms, centres, strict=True):
         sds, cors = _sds_and_cors(term, centre / sigma**2)
         if term.has_correlation_matrix:
@@ -147,7 +146,7 @@ def _named(model: Model, raw: dict[str, Any], covariances: list[Floats]) -> Poin
     )
 
 
-def _gathered(covariances: list[list[float]], place: list[int]) -> Floats:
+def _covariance_at(covariances: list[list[float]], place: list[int]) -> Floats:
     if len(place) > 1:
         return np.diag([covariances[position][0] for position in place])
     entries = np.array(covariances[place[0]], dtype=float)
@@ -155,7 +154,7 @@ def _gathered(covariances: list[list[float]], place: list[int]) -> Floats:
 
 
 def match_design(design: Design, theirs: dict[str, Any]) -> tuple[list[list[int]], list[str]]:
-    """For each of our terms, its positions among lme4's; and all in which the designs differ."""
+    """Find each of our terms' positions among lme4's, and list where the designs differ."""
     if theirs["rows"] != len(design.response):
         return [], [f"the number of rows ({theirs['rows']:,}, not {len(design.response):,})"]
     differences = [

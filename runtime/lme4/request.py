@@ -17,6 +17,7 @@ from lmer2stan.grammar import (
     Name,
     Node,
     Number,
+    OptionError,
     Parenthesis,
     String,
     Unary,
@@ -27,7 +28,6 @@ from lmer2stan.grammar import (
     walk,
     without_parentheses,
 )
-from lmer2stan.transpiler import Family
 
 from ..data.design.coding import FactorCoding, Levels
 from ..data.design.design import Design
@@ -37,7 +37,7 @@ from ..data.design.table import Table
 from ..data.design.values import Factor, Matrix, Numbers, Value, uncoded
 from ..support.arrays import Floats
 from .families import counterpart
-from .running import Logicals
+from .rscript import NOTHING_TO_COMPARE, Logicals
 
 Tree = Any
 
@@ -45,8 +45,15 @@ _TERM_OPERATORS = {"+", "-", "*", "/", ":", "^", "%in%", "|", "||"}
 _STRUCTURES = ("us", "diag", "cs", "ar1")
 
 
-def refuse_beyond_lme4(family: Family) -> None:
-    counterpart(family)
+def refuse_beyond_lme4(design: Design) -> None:
+    counterpart(design.family)
+    for block in design.random:
+        if block.skips_times:
+            raise OptionError(
+                f"In {block.term.label}, some times have no rows. We keep the distance across them "
+                "and lme4 counts each column as one step, so it would fit another model. "
+                f"{NOTHING_TO_COMPARE}"
+            )
 
 
 class Request:
@@ -64,7 +71,7 @@ class Request:
         self._aliases: dict[str, str] = {}
         self._variables: dict[str, Tree] = {}
         self._numeric = ["y", "w", "o"]
-        # Variables such as scale(x) that R cannot compute without the dropped rows.
+        # R cannot compute these variables, such as scale(x), without the dropped rows.
         self.precomputed: list[str] = []
         self.content = self._content()
 
@@ -132,7 +139,7 @@ class Request:
             case Chain(operators=("||",)):
                 return self._structure("diag", node, False)
             case Chain() if node.operators[0] in _TERM_OPERATORS:
-                return _folded(node, self._terms)
+                return _as_nested_calls(node, self._terms)
             case Call(function="offset"):
                 self._numeric.append(alias := self._alias(node))
                 return _call("offset", alias)
@@ -206,7 +213,7 @@ class Request:
             case Unary():
                 return _call(node.operator, self._expression(node.operand))
             case Chain():
-                return _folded(node, self._expression)
+                return _as_nested_calls(node, self._expression)
             case Call():
                 is_unnamed = node.function in ("c", "cbind")
                 names = tuple("" if is_unnamed else a.name or "" for a in node.arguments)
@@ -234,7 +241,7 @@ def _call(function: str, *arguments: Tree) -> dict[str, Any]:
     return {"call": function, "arguments": list(arguments)}
 
 
-def _folded(chain: Chain, translate: Callable[[Node], Tree]) -> Tree:
+def _as_nested_calls(chain: Chain, translate: Callable[[Node], Tree]) -> Tree:
     tree = translate(chain.operands[0])
     for operator, operand in chain.steps:
         tree = _call(operator, tree, translate(operand))

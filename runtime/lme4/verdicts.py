@@ -14,32 +14,30 @@ from ..data.design.design import Design
 from ..fitting.engines.client import open_session
 from ..posterior.fitted import Fitted
 from ..posterior.obtaining import sample_posterior
-from ..support.arrays import Floats
-from .saved import OPTIMA, Reference
+from .reference import OPTIMA, Reference
 
 AGREES, DISAGREES = "agrees", "disagrees"
 SINGULAR, STOPPED_EARLY, LAPLACE = "singular", "stopped early", "laplace"
 
-_FEW_EVENTS = 5  # for each effect of a level
-_REJECTED = 0.01  # the p-value at which lme4's likelihood rules the posterior's centre out
+_FEW_EVENTS = 5  # A level needs this many events for each of its effects.
+_REJECTED = 0.01  # Below this p-value, lme4's likelihood rules the posterior's centre out.
 _MONTE_CARLO_ERRORS = 4.5
 
 
 @dataclass(frozen=True)
 class Thresholds:
-    max_distance: float = 0.5  # of a coefficient from its posterior mean, in posterior sds
-    interval: float = 0.99  # the central posterior interval that must hold any other estimate
-    max_bias: float = 0.5  # the share of an estimate that Laplace's approximation may be off by
+    """The docstring of `compare` says what each of these means."""
+
+    max_distance: float = 0.5
+    interval: float = 0.99
+    max_bias: float = 0.5
 
     def __post_init__(self) -> None:
         for option in fields(self):
             value = getattr(self, option.name)
             most = 1 if option.name == "interval" else math.inf
-            if (
-                isinstance(value, bool)
-                or not isinstance(value, Real)
-                or not 0 <= float(value) < most
-            ):
+            is_number = isinstance(value, Real) and not isinstance(value, bool)
+            if not (is_number and 0 <= value < most):
                 span = "lie between 0 and 1" if most == 1 else "be a number from 0 up"
                 raise OptionError(f"{option.name} must {span}, not {value!r}.")
             object.__setattr__(self, option.name, float(value))
@@ -49,7 +47,8 @@ class Judge:
     def __init__(self, fit: Fitted, reference: Reference, thresholds: Thresholds) -> None:
         self._fit, self._reference, self._thresholds = fit, reference, thresholds
         self._model = fit.posterior.model
-        self.draws = _pooled(fit)
+        pairs = zip(self._model.parameters, fit.posterior.reported, strict=True)
+        self.draws = {parameter.name: draws.ravel() for parameter, draws in pairs}
         self.coefficients = {quantity.name for quantity in self._model.coefficients}
         self._optima = [kind for kind in OPTIMA if kind in reference.fits]
         self.best = self._optima[-1]
@@ -91,13 +90,13 @@ class Judge:
         from scipy.special import chdtri
 
         fits = self._reference.fits
-        # Quadrature's criterion has another constant.
-        held = fits.get("held")
+        at_centre = fits.get("held")
+        # Quadrature's criterion has another constant, so it cannot be compared.
         best = fits[[kind for kind in self._optima if kind != "quadrature"][-1]]
-        if held is None or held.criterion is None or best.criterion is None:
+        if at_centre is None or at_centre.criterion is None or best.criterion is None:
             return False
         n_parameters = sum(len(term.sds + term.cors) for term in self._model.terms)
-        return bool(held.criterion - best.criterion <= chdtri(n_parameters, _REJECTED))
+        return bool(at_centre.criterion - best.criterion <= chdtri(n_parameters, _REJECTED))
 
     @cached_property
     def _is_sparse(self) -> bool:
@@ -134,8 +133,3 @@ def has_few_events(design: Design) -> bool:
         if np.median(rarer) < _FEW_EVENTS * block.Z.shape[1]:
             return True
     return False
-
-
-def _pooled(fit: Fitted) -> dict[str, Floats]:
-    pairs = zip(fit.posterior.model.parameters, fit.posterior.reported, strict=True)
-    return {quantity.name: draws.ravel() for quantity, draws in pairs}

@@ -1,4 +1,4 @@
-"""Threads take whole chunks of work, and numpy's linear algebra is held to one.
+"""Threads take whole chunks of work, and numpy's linear algebra is limited to one.
 
 Our matrices are narrow, so more threads gain nothing, and on a busy machine their waiting for each
 other can cost twenty times the work. Sums split over threads also round differently, which would

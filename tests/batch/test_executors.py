@@ -19,7 +19,7 @@ import lmer2stan
 from batch.batches import FORMULA, QUICK, recordings
 from batch.processes import PATIENCE, is_running, wait_for
 from lmer2stan.runtime.batch import executors
-from lmer2stan.runtime.batch.tasks import Result
+from lmer2stan.runtime.batch.tasks import TaskResult
 
 pytestmark = pytest.mark.slow
 
@@ -71,7 +71,7 @@ def test_a_task_that_kills_its_process_fails_alone():
             self.number = number
 
         def _fitted(self):
-            return os._exit(1) if self.number == 2 else Result(rows=self.number)
+            return os._exit(1) if self.number == 2 else TaskResult(rows=self.number)
 
     results = dict(executors.run_locally(2, ((n, Stub(n)) for n in range(12))))
     assert "terminated" in results.pop(2).error

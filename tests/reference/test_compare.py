@@ -240,3 +240,27 @@ def test_families_and_structures(name, rscript):
         distance = (best.values[parameter] - row["mean"]) / row["sd"]
         print(f"\n{name}: {parameter} lies {distance:+.2f} posterior sds from lme4's")
         assert abs(distance) < 0.75
+
+
+def test_a_failed_save_keeps_the_comparison(monkeypatch, tmp_path, capsys):
+    def full_disk(*_, **__):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(Path, "write_text", full_disk)
+    target = tmp_path / "lme4.json"
+    with pytest.warns(UserWarning, match="No space left"):
+        assert lmer2stan.compare(sleepstudy(), reference=SAVED, save_reference=target).ok
+    assert command(DATA, "--reference", SAVED, "--save-reference", target) == 2
+    printed = capsys.readouterr()
+    assert "agrees with lme4" in printed.out
+    assert "No space left" in printed.err
+    assert not target.exists()
+
+
+def test_an_ar1_that_skips_times_is_another_model_in_lme4(without_r):
+    data = pd.read_csv(DATA)
+    formula = "Reaction ~ Days + ar1(0 + factor(Days) | Subject)"
+    with pytest.raises(lmer2stan.OptionError, match="would fit another model"):
+        lmer2stan.compare(formula, data[data["Days"] != 4])
+    with pytest.raises(lmer2stan.OptionError, match="no Rscript"):
+        lmer2stan.compare(formula, data[data["Days"] != 0])

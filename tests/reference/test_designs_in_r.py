@@ -12,7 +12,7 @@ import lmer2stan
 from lmer2stan.runtime.data.tables.declared import with_labels
 from lmer2stan.runtime.lme4.live import match_design
 from lmer2stan.runtime.lme4.request import Request
-from lmer2stan.runtime.lme4.running import write_value
+from lmer2stan.runtime.lme4.rscript import write_value
 from lmer2stan.transpiler import SIGNATURES
 from tools import ROOT
 

@@ -17,7 +17,7 @@ import lmer2stan
 from batch.processes import wait_for
 from lmer2stan.cli import main
 from lmer2stan.runtime.fitting.engines import client, worker
-from lmer2stan.runtime.lme4.running import find_rscript
+from lmer2stan.runtime.lme4.rscript import find_rscript
 from lmer2stan.runtime.support import threads
 from tools import ROOT
 

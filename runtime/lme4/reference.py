@@ -14,19 +14,19 @@ from ..data.design.labels import listed
 from ..fitting.problem.problem import Problem
 from . import checksums
 
-# lme4's fits, from the least to the most accurate: with its defaults; at a better optimum; with
-# the dispersion entering its criterion properly; without Laplace's approximation.
+# lme4's fits run from the least to the most accurate: with its defaults, at a better optimum, with
+# the dispersion entering its criterion properly, and without Laplace's approximation.
 OPTIMA = ("default", "refit", "rescaled", "quadrature")
 
 _FORMAT = "lmer2stan reference 1"
-_SAME_DATA = 1e-10  # of a column's sd
+_SAME_DATA = 1e-10  # This is a share of a column's sd.
 _REMAKE = "Write a new one with --save-reference."
 
 
 @dataclass(frozen=True)
 class PointEstimates:
-    values: dict[str, float | None]  # None is undefined: a correlation beside an sd of 0
-    criterion: float | None  # -2 times the log likelihood, or the REML criterion
+    values: dict[str, float | None]  # A correlation beside an sd of 0 is undefined, so None.
+    criterion: float | None  # This is -2 times the log likelihood, or the REML criterion.
     errors: dict[str, float | None] = field(default_factory=dict)
     messages: list[str] = field(default_factory=list)
 
@@ -35,11 +35,12 @@ class PointEstimates:
 class Reference:
     model: dict[str, str]
     rows: int
-    version: str  # lme4's
-    # Those of OPTIMA that apply, and "held": with the covariances at the centre of the posterior.
+    version: str  # This is lme4's version.
+    # The keys are those of OPTIMA that apply, and "held" for a fit whose covariances were fixed at
+    # the centre of the posterior.
     fits: dict[str, PointEstimates]
-    singular: list[str]  # the parameters of the terms whose covariance is singular, or nearly
-    differences: list[str]  # where lme4 built another design than we did
+    singular: list[str]  # These parameters belong to a covariance that is singular, or nearly so.
+    differences: list[str]  # In these parts lme4 built another design than we did.
     notes: list[str]
     checksums: dict[str, list[float]]
 

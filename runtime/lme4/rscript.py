@@ -16,7 +16,7 @@ from lmer2stan.grammar import DataError, OptionError
 
 NOTHING_TO_COMPARE = 'To check the fit without lme4, fit it again with form="direct".'
 
-# The order of read_value()'s switch in request.R.
+# These follow the order of read_value()'s switch in request.R.
 _NUMBERS, _LOGICALS, _STRINGS, _LIST, _NAMED_LIST = range(1, 6)
 _SCRIPTS = ("lme4.R", "request.R", "fit.R", "describe.R")
 _WITHOUT_R = "Or give a reference file, which --save-reference writes on a machine that has them."
@@ -90,7 +90,7 @@ def _run_script(request: dict[str, Any]) -> dict[str, Any]:
 
 
 def write_value(file: BinaryIO, value: Any) -> None:
-    """A dict or a list is an R list; text or a tuple of it, strings; anything else, numbers."""
+    """Dicts and lists become R lists, text and tuples become strings, and the rest numbers."""
     if isinstance(value, dict | list):
         is_named = isinstance(value, dict)
         file.write(struct.pack("<ii", _NAMED_LIST if is_named else _LIST, len(value)))
