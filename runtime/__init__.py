@@ -19,29 +19,3 @@ from .lme4.rscript import find_rscript
 from .lme4.verdicts import Thresholds
 from .support.extras import require
 from .support.reliability import UnreliableFitWarning
-
-__all__ = [
-    "Batch",
-    "Comparison",
-    "Design",
-    "Diagnostics",
-    "Fit",
-    "Job",
-    "Settings",
-    "Thresholds",
-    "UnreliableFitWarning",
-    "build_design",
-    "compare_loo",
-    "find_rscript",
-    "fit_job",
-    "live_reference",
-    "load",
-    "load_reference",
-    "open_session",
-    "read_if_path",
-    "read_table",
-    "refuse_beyond_lme4",
-    "require",
-    "run_batch",
-    "simulate_response",
-]

@@ -2,5 +2,3 @@
 
 from .composition import Column, Composition, Regressor
 from .document import Equation, write_equation
-
-__all__ = ["Column", "Composition", "Equation", "Regressor", "write_equation"]

@@ -3,16 +3,3 @@
 from .ir import Formula, RandomTerm, Structure, Term, Terms, Variable
 from .reader import read_formula
 from .vocabulary import SIGNATURES, check_expression, match_arguments
-
-__all__ = [
-    "SIGNATURES",
-    "Formula",
-    "RandomTerm",
-    "Structure",
-    "Term",
-    "Terms",
-    "Variable",
-    "check_expression",
-    "match_arguments",
-    "read_formula",
-]

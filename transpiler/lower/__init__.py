@@ -1,5 +1,3 @@
 """A model and a plan to a Stan tree."""
 
 from .program import lower
-
-__all__ = ["lower"]

@@ -4,17 +4,3 @@ from .building import build_model
 from .defaults import PRIOR_SD
 from .ir import GroupEffects, Likelihood, Model, Parameter, Predictor
 from .outline import Outline, ResponseTerm, TermOutline, outline_without_data
-
-__all__ = [
-    "PRIOR_SD",
-    "GroupEffects",
-    "Likelihood",
-    "Model",
-    "Outline",
-    "Parameter",
-    "Predictor",
-    "ResponseTerm",
-    "TermOutline",
-    "build_model",
-    "outline_without_data",
-]

@@ -2,15 +2,3 @@
 
 from .choosing import Facts, arrange, plan_direct, plan_fast
 from .ir import FORMS, Block, Nest, NestPlan, Plan
-
-__all__ = [
-    "FORMS",
-    "Block",
-    "Facts",
-    "Nest",
-    "NestPlan",
-    "Plan",
-    "arrange",
-    "plan_direct",
-    "plan_fast",
-]

@@ -23,28 +23,3 @@ from .kinds import (
     half_t,
 )
 from .reading import DISTRIBUTIONS, read_prior
-
-__all__ = [
-    "DISTRIBUTIONS",
-    "BetaOverRange",
-    "Bounds",
-    "Cauchy",
-    "DoubleExponential",
-    "Exponential",
-    "ExponentialOnPower",
-    "Flat",
-    "GammaPrior",
-    "HalfStudentT",
-    "InverseGamma",
-    "JointNormal",
-    "Lkj",
-    "Logistic",
-    "LognormalPrior",
-    "Normal",
-    "Prior",
-    "StudentT",
-    "ThresholdNormal",
-    "Uniform",
-    "half_t",
-    "read_prior",
-]
