@@ -21,6 +21,7 @@ from ..data.composition import find_composition
 from ..data.design.checks import check_design
 from ..data.design.design import Design
 from ..support.threads import one_blas_thread
+from .intercept_prior import refuse_contradicted_intercept
 from .packing.data import pack
 from .packing.repeats import distinct_cells, distinct_rows, find_patterns
 from .pilot.averaging import averaging_slowdown
@@ -47,6 +48,7 @@ class Job:
     ) -> "Job":
         problem = Problem.of(design, priors, prior_only)
         refuse_improper(problem)
+        refuse_contradicted_intercept(problem)
         return cls(problem, form)
 
     @cached_property
@@ -71,9 +73,17 @@ class Job:
         return plan_fast(problem.model, facts, self.form)
 
     @cached_property
-    @one_blas_thread()
     def program(self) -> Program:
-        compiled = compile_model(self.problem.model, self.plan)
+        return self._program(is_normalised=False)
+
+    @cached_property
+    def normalised_program(self) -> Program:
+        """It keeps every constant, so its density integrates to the marginal likelihood."""
+        return self._program(is_normalised=True)
+
+    @one_blas_thread()
+    def _program(self, is_normalised: bool) -> Program:
+        compiled = compile_model(self.problem.model, self.plan, is_normalised)
         pilot = None if self.plan.form == "direct" else self.pilot
         return Program(
             compiled,

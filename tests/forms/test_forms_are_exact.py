@@ -27,9 +27,12 @@ def catalogue_jobs(name, form):
 class Pair:
     """A fast program, and the map from its coordinates to the direct program's."""
 
-    def __init__(self, direct, fast):
+    def __init__(self, direct, fast, is_normalised):
         self.job, self.sources = fast, direct.program.compiled.parameters
-        self.direct, self.fast = Evaluator.of(direct.program), Evaluator.of(fast.program)
+        programs = [
+            job.normalised_program if is_normalised else job.program for job in (direct, fast)
+        ]
+        self.direct, self.fast = map(Evaluator.of, programs)
         self.space = Space(fast.program.compiled.parameters, fast.problem, fast.pilot)
         self.shapes = Space(self.sources, direct.problem, direct.pilot).parameters
         self.rng = np.random.default_rng(0)
@@ -62,8 +65,8 @@ class Pair:
         return np.linalg.solve(data.basis @ factor, effects.T).T
 
 
-def check_standardised(direct, fast):
-    pair = Pair(direct, fast)
+def check_standardised(direct, fast, is_normalised=False):
+    pair = Pair(direct, fast, is_normalised)
     assert pair.fast.size == pair.direct.size
 
     def mapped(point):
@@ -75,6 +78,7 @@ def check_standardised(direct, fast):
 
     first, *others = (gap(pair.random_point()) for _ in range(3))
     assert others == pytest.approx([first, first], abs=1e-5)
+    assert not is_normalised or first == pytest.approx(0, abs=1e-5)
 
 
 class DenseConditional:
@@ -93,14 +97,15 @@ class DenseConditional:
         start = self.mode[self.free]
         self.precision = -jacobian(gradient, start, step=1.0) if len(start) else np.empty((0, 0))
         self.mode[self.free] += np.linalg.solve(self.precision, gradient(start))
-        self.marginal = pair.direct.density(self.mode) - np.linalg.slogdet(self.precision)[1] / 2
+        self.marginal = pair.direct.density(self.mode)
+        self.marginal -= np.linalg.slogdet(self.precision / (2 * np.pi))[1] / 2
 
     def whitened(self, points):
         return (points - self.mode)[:, self.free] @ np.linalg.cholesky(self.precision)
 
 
-def check_integrated(direct, fast, n_draws=400):
-    pair = Pair(direct, fast)
+def check_integrated(direct, fast, is_normalised=False, n_draws=400):
+    pair = Pair(direct, fast, is_normalised)
 
     def gap(point):
         dense = DenseConditional(pair, point)
@@ -111,6 +116,7 @@ def check_integrated(direct, fast, n_draws=400):
 
     first, *others = (gap(pair.random_point()) for _ in range(3))
     assert others == pytest.approx([first, first], abs=1e-6)
+    assert not is_normalised or first == pytest.approx(0, abs=1e-6)
 
     point = pair.random_point()
     dense = DenseConditional(pair, point)
@@ -196,6 +202,14 @@ def test_catalogue(name):
     if default.plan.form == "integrated" or default.plan.integrated_terms:
         assert name in NORMAL
         check_integrated(direct, default)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", [name for name in CASES if name != "flat_priors"])
+def test_normalised_forms_agree_in_their_constants_too(name):
+    direct, default = catalogue_jobs(name, "auto")
+    integrates = default.plan.form == "integrated" or default.plan.integrated_terms
+    (check_integrated if integrates else check_standardised)(direct, default, is_normalised=True)
 
 
 def test_the_check_notices_a_dropped_jacobian():

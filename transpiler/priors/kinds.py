@@ -14,7 +14,6 @@ from ..stan.tree import (
     Step,
     Tilde,
     call,
-    is_scalar,
 )
 
 Bounds = tuple[float | None, float | None]
@@ -104,11 +103,6 @@ class Uniform(Prior):
     @property
     def support(self) -> Bounds:
         return self.numbers[0], self.numbers[1]
-
-    def statements(self, value: Expr, arguments: Sequence[Expr]) -> list[Statement]:
-        """The parameter's declared bounds are all there is to it."""
-        each = -call("log", arguments[1] - arguments[0])
-        return [Constant(each if is_scalar(value) else call("rows", value) * each)]
 
 
 class Flat(Prior):
