@@ -141,6 +141,7 @@ OTHER = {
     "inverse_gaussian_identity": case(
         "rt ~ a + (1 | subj)", family="inverse_gaussian", link="identity", weights="w"
     ),
+    "weibull": case("rt ~ x + (1 | subj)", family="weibull"),
     "cumulative": case("rating ~ x + a + (1 | subj) + (1 | item)", family="cumulative"),
     "cumulative_probit": case("rating ~ x + (x | subj)", family="cumulative", link="probit"),
     "cumulative_weighted": case(

@@ -6,7 +6,7 @@ import pandas as pd
 FAMILY_LINKS = [
     (family, link)
     for families, links in [
-        ("gaussian student gamma inverse_gaussian", "identity log inverse"),
+        ("gaussian student gamma inverse_gaussian weibull", "identity log inverse"),
         ("lognormal", "identity"),
         ("binomial bernoulli", "logit probit cloglog log identity"),
         ("poisson negative_binomial", "log identity sqrt"),

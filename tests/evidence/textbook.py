@@ -64,6 +64,8 @@ def log_likelihood(family, link, y, w, eta, at):
             return w * (ways - shape * np.log1p(mu / shape) - y * np.log1p(shape / mu))
         case "gamma":
             return stats.gamma.logpdf(y, shape * w, scale=mu / (shape * w))
+        case "weibull":
+            return w * stats.weibull_min.logpdf(y, shape, scale=mu / special.gamma(1 + 1 / shape))
         case "inverse_gaussian":
             return stats.invgauss.logpdf(y, mu / (shape * w), scale=shape * w)
     return stats.binom.logpmf(y, w, mu)
@@ -137,7 +139,7 @@ class Textbook:
             stated |= term.on_orthogonal_columns(at)
         if "shape" in at and "shape" not in self.priors:
             unit = self.y.mean() if self.family == "inverse_gaussian" else 1
-            stated["shape"] = np.sqrt(unit / at["shape"])
+            stated["shape"] = (unit / at["shape"]) ** (1 if self.family == "weibull" else 0.5)
         return stated
 
     def log_density(self, at, prior_only=False):

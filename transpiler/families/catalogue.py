@@ -11,6 +11,7 @@ from .inverse_gaussian import InverseGaussian
 from .negative_binomial import NegativeBinomial
 from .poisson import Poisson
 from .student import Student
+from .weibull import Weibull
 
 _KINDS: tuple[type[Family], ...] = (
     Gaussian,
@@ -22,6 +23,7 @@ _KINDS: tuple[type[Family], ...] = (
     NegativeBinomial,
     Gamma,
     InverseGaussian,
+    Weibull,
     Cumulative,
 )
 FAMILIES = {kind.name: kind for kind in _KINDS}

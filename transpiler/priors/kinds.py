@@ -156,7 +156,7 @@ class ExponentialOnPower(_Positive):
     def describe(self, show: Show) -> str:
         unit, power = self.arguments
         ratio = f"{'mean response' if isinstance(unit, Expr) else unit} / shape"
-        return f"exponential(1) on {f'sqrt({ratio})' if power == 0.5 else f'({ratio})^{power}'}"
+        return f"exponential(1) on {f'sqrt({ratio})' if power == 0.5 else ratio}"
 
 
 class JointNormal(Prior):
