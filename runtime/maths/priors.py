@@ -65,6 +65,9 @@ _KINDS: dict[type[Prior], _Kind] = {
     priors.LognormalPrior: _Kind(
         "lognorm", lambda location, scale: (scale, 0, np.exp(location)), _lognormal_stand_in
     ),
+    priors.BetaPrior: _Kind(
+        "beta", _as_given, lambda a, b: StandIn(a / (a + b), (a * b / (a + b + 1)) ** 0.5 / (a + b))
+    ),
     priors.BetaOverRange: _Kind(
         "beta",
         lambda eta, lowest: (eta, eta, lowest, 1 - lowest),

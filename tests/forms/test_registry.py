@@ -44,6 +44,7 @@ PRIORS = {
     "gamma": ("sigma", "gamma(3, 2)"),
     "inv_gamma": ("sigma", "inv_gamma(3, 2)"),
     "lognormal": ("sd_x|subj", "lognormal(0.5, 2)"),
+    "beta": ("x", "beta(2, 3)"),
     "lkj": ("cor", "lkj(3)"),
     "flat": ("x", "flat"),
 }
@@ -92,7 +93,7 @@ def kinds_beneath(kind):
 
 
 def test_every_prior_on_one_number_has_a_numpy_side():
-    not_scalar = {priors.Flat, priors.Lkj, priors.JointNormal}
+    not_scalar = {priors.ConstantPrior, priors.Flat, priors.Lkj, priors.JointNormal}
     for kind in (k for k in kinds_beneath(priors.Prior) - not_scalar if hasattr(k, "name")):
         prior = kind((3, 0.25, 0.5)[-len(kind.argument_names) :])
         law, rough = distribution(prior), stand_in(prior)

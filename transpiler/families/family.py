@@ -8,7 +8,7 @@ from typing import ClassVar
 
 from ..notation import Brackets, Math, Script, Text, joined
 from ..priors import Bounds, ExponentialOnPower, Prior, half_t
-from ..stan.tree import REAL, Expr, Statement, call, let
+from ..stan.tree import REAL, Expr, Operand, Statement, call, let
 from ..stan.variables import ROW_VALUES, derived, statistic
 from .links import LOG, Link
 
@@ -47,6 +47,9 @@ class Auxiliary:
     default: Callable[[ResponseData], Prior]
     range: Bounds = (0, None)
     link: Link = LOG  # It applies if the parameter has a predictor of its own.
+    # The default prior of that predictor is centred on this value of the parameter.
+    typical: Callable[[ResponseData], Operand] = lambda _: 1
+    is_optional: bool = False  # The model then has it only if the formula gives it a predictor.
     # If weights are precisions, a row's parameter is this one times its weight to this power.
     weight_power: float = 0
     # If the likelihood levels off as the parameter grows, a flat prior on it is improper.
@@ -159,14 +162,21 @@ class Family(ABC):
         return self.support is Support.ORDINAL
 
 
-def _sigma_default(response: ResponseData) -> Prior:
+def residual_scale(response: ResponseData) -> Expr:
     value: Expr = call("sd", response.modelled)
     if response.weights is not None:
         value *= call("sqrt", call("mean", response.weights))
-    return half_t(statistic("residual_scale", REAL, "The scale of sigma's prior.", value))
+    return statistic("residual_scale", REAL, "The scale of sigma's prior.", value)
 
 
-SIGMA = Auxiliary("sigma", "The residual sd.", "σ", _sigma_default, weight_power=-0.5)
+SIGMA = Auxiliary(
+    "sigma",
+    "The residual sd.",
+    "σ",
+    lambda response: half_t(residual_scale(response)),
+    typical=residual_scale,
+    weight_power=-0.5,
+)
 
 
 def shape(comment: str, weight_power: float = 0, levels_off: bool = False) -> Auxiliary:

@@ -3,24 +3,31 @@
 import math
 
 from ..notation import Math
-from ..priors import ExponentialOnPower, Prior
+from ..priors import ExponentialOnPower
 from ..stan.tree import REAL, Expr, call
 from ..stan.variables import ROW_VALUES, derived, statistic
 from .family import Auxiliary, Family, ResponseData, StanArguments, Support, Symbols
 from .links import IDENTITY, INVERSE, LOG
 
 
-def _default(response: ResponseData) -> Prior:
-    mean = statistic("mean_y", REAL, "The mean response.", call("mean", response.y))
-    return ExponentialOnPower((mean, 0.5))
+def _mean(response: ResponseData) -> Expr:
+    return statistic("mean_y", REAL, "The mean response.", call("mean", response.y))
+
+
+_SHAPE = Auxiliary(
+    "shape",
+    "The variance is mu^3 / shape.",
+    "φ",
+    lambda response: ExponentialOnPower((_mean(response), 0.5)),
+    typical=_mean,
+    weight_power=1,
+)
 
 
 class InverseGaussian(Family):
     name, support, links = "inverse_gaussian", Support.POSITIVE, (LOG, IDENTITY, INVERSE)
     definition = "y ~ inverse Gaussian with mean mu and variance mu^3 / shape"
-    auxiliary = (
-        Auxiliary("shape", "The variance is mu^3 / shape.", "φ", _default, weight_power=1),
-    )
+    auxiliary = (_SHAPE,)
 
     def log_density(self, given: StanArguments) -> Expr:
         y, size = given.response.y, given.parameters["shape"]

@@ -28,6 +28,7 @@ def build_model(outline: Outline, priors: Mapping[str, str] | None, prior_only: 
         scalars=tuple(
             stated.parameter(own.name, own.default(defaults.response), within=own.range)
             for own in family.auxiliary
+            if not own.is_optional
         ),
         thresholds=tuple(
             stated.parameter(name, defaults.threshold(position), "thresholds")

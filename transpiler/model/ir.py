@@ -6,7 +6,7 @@ from typing import Literal
 from ..correlations import Correlation, Unstructured
 from ..families import Family, Link, ResponseData
 from ..formula import RandomTerm
-from ..priors import BetaOverRange, Bounds, Flat, JointNormal, Lkj, Normal, Prior
+from ..priors import BetaOverRange, Bounds, ConstantPrior, Flat, JointNormal, Lkj, Normal, Prior
 from ..stan.tree import Operand
 from .outline import Outline, ResponseTerm
 
@@ -28,6 +28,10 @@ class Parameter:
     @property
     def is_flat(self) -> bool:
         return isinstance(self.prior, Flat)
+
+    @property
+    def is_constant(self) -> bool:
+        return isinstance(self.prior, ConstantPrior)
 
     @property
     def bounds(self) -> Bounds:

@@ -2,8 +2,10 @@
 
 from .kinds import (
     BetaOverRange,
+    BetaPrior,
     Bounds,
     Cauchy,
+    ConstantPrior,
     DoubleExponential,
     Exponential,
     ExponentialOnPower,

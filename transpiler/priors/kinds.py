@@ -97,12 +97,33 @@ class LognormalPrior(_Positive):
     name = "lognormal"
 
 
+class BetaPrior(Prior):
+    name, argument_names = "beta", ("first shape", "second shape")
+
+    @property
+    def support(self) -> Bounds:
+        return 0, 1
+
+
 class Uniform(Prior):
     name, argument_names = "uniform", ("lower", "upper")
 
     @property
     def support(self) -> Bounds:
         return self.numbers[0], self.numbers[1]
+
+
+class ConstantPrior(Prior):
+    """The parameter is known, so a program does not sample it."""
+
+    name, argument_names = "constant", ("value",)
+
+    @property
+    def support(self) -> Bounds:
+        return self.numbers[0], self.numbers[0]
+
+    def statements(self, value: Expr, arguments: Sequence[Expr]) -> list[Statement]:
+        return []
 
 
 class Flat(Prior):

@@ -30,6 +30,7 @@ DISTRIBUTIONS: dict[str, type[Prior]] = {
         kinds.GammaPrior,
         kinds.InverseGamma,
         kinds.LognormalPrior,
+        kinds.BetaPrior,
         kinds.Lkj,
     )
 }

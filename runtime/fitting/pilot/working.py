@@ -5,7 +5,8 @@ per level serves far better than taking them at the mode. Stein's identity gives
 from the log density alone.
 """
 
-from collections.abc import Callable
+from collections.abc import Mapping
+from functools import partial
 
 import numpy as np
 from numpy.polynomial.hermite_e import hermegauss
@@ -14,13 +15,13 @@ from lmer2stan.transpiler import IDENTITY, Support
 
 from ...maths.families.links import link_functions
 from ...maths.families.lookup import predictor_range
-from ...maths.priors import stand_in
 from ...support.arrays import Floats
 from ..problem.problem import Problem
+from .scalars import Scalar
 
 _NODES, _MASSES = hermegauss(5)
 _MASSES /= _MASSES.sum()
-_LONGEST_STEP = 2  # of a row's linear predictor, in the response's spread
+_LONGEST_STEP = 2  # This bounds a linear predictor's step, in its own unit.
 
 
 class Approximation:
@@ -30,11 +31,10 @@ class Approximation:
         self.problem, self.observed, self.unit = problem, problem.observed, problem.unit
         self.offset = 0.0 if problem.design.offset is None else problem.design.offset
         self.lowest, self.highest = predictor_range(problem.design.family)
-        self.first = problem.first_guesses | (
-            {"thresholds": 1.0} if problem.model.thresholds else {}
-        )
-        self.auxiliary, self.log_variances = dict(self.first), dict[str, float]()
-        self.floors = {own.name: own.range[0] or 0 for own in problem.model.auxiliary}
+        guesses = problem.first_guesses
+        self.scalars = {p.name: Scalar.of(p, guesses[p.name]) for p in problem.model.auxiliary}
+        if problem.model.thresholds:  # They keep their spacing, and only their stretch is fitted.
+            self.scalars["thresholds"] = Scalar((0, None), 0, 0)
         self.eta = self._inside(_first_predictor(problem))
         self.sd = np.full(problem.n_rows, 0.1 * self.unit)
 
@@ -45,27 +45,36 @@ class Approximation:
             self._inside(self.eta + np.clip(eta + self.offset - self.eta, -limit, limit)) - self.eta
         )
         self.eta, self.sd = self.eta + step, np.clip(sd, 1e-6 * self.unit, 3 * self.unit)
-        for name in self.auxiliary:
-            self._improve(name)
+        points = self.eta + np.outer([-1, 1], self._feasible_sd())
+        for name, scalar in self.scalars.items():
+            scalar.improve(partial(self._mean_total, points, name))
         return float(np.sqrt(np.mean((step / self.sd) ** 2)))
 
     def weights_and_response(self) -> tuple[Floats, Floats]:
         sd = self._feasible_sd()
-        density = self._density(self.eta + np.outer(_NODES, sd), self.auxiliary)
+        density = self._density(self.eta + np.outer(_NODES, sd))
         score = (_MASSES * _NODES) @ density / sd
         weights = (_MASSES * (1 - _NODES**2)) @ density / sd**2
         weights = np.maximum(weights, 1e-4 * np.abs(weights).mean())
         return weights, self.eta - self.offset + score / weights
 
-    def values(self, auxiliary: dict[str, float] | None = None) -> dict[str, Floats | float]:
-        values: dict[str, Floats | float] = dict(auxiliary or self.auxiliary)
+    def values(self, changed: Mapping[str, float] | None = None) -> dict[str, Floats | float]:
+        values: dict[str, Floats | float] = {name: own.value for name, own in self.scalars.items()}
+        values |= changed or {}
         if "thresholds" in values:
             gaps = np.diff(self.problem.threshold_centres)
             values["thresholds"] = values["thresholds"] * (self.problem.threshold_spacing @ gaps)
         return values
 
-    def _density(self, eta: Floats, auxiliary: dict[str, float]) -> Floats:
-        density = self.observed.log_kernel(eta, self.values(auxiliary))
+    @property
+    def log_variances(self) -> dict[str, float]:
+        return {name: scalar.variance for name, scalar in self.scalars.items()}
+
+    def _mean_total(self, points: Floats, name: str, value: float) -> float:
+        return float(self._density(points, {name: value}).sum() / len(points))
+
+    def _density(self, eta: Floats, changed: Mapping[str, float] | None = None) -> Floats:
+        density = self.observed.log_kernel(eta, self.values(changed))
         for edge in (self.lowest, self.highest):
             if np.isfinite(edge):  # A barrier, so that the chains can start inside the range.
                 density = density + 0.25 * np.log(np.abs(eta - edge))
@@ -78,20 +87,6 @@ class Approximation:
     def _inside(self, eta: Floats) -> Floats:
         margin = 1e-2 * min(self.unit, 1 if self.highest == 1 else np.inf)
         return np.asarray(np.clip(eta, self.lowest + margin, self.highest - margin))
-
-    def _improve(self, name: str) -> None:
-        """One Newton step on the log of a parameter. For thresholds it is their common stretch."""
-        eta, current = self.eta + np.outer([-1, 1], self._feasible_sd()), self.auxiliary[name]
-        log_prior = _rough_log_prior(self.problem, name, self.first[name])
-        h = 0.1
-        low, middle, high = (
-            self._density(eta, {**self.auxiliary, name: value}).sum() / 2 + log_prior(value)
-            for value in current * np.exp([-h, 0, h])
-        )
-        precision = max((2 * middle - low - high) / h**2, 1.0)
-        step = np.clip((high - low) / (2 * h) / precision, -1, 1)
-        self.auxiliary[name] = max(float(current * np.exp(step)), 1.5 * self.floors.get(name, 0))
-        self.log_variances[name] = 1 / precision
 
 
 def _first_predictor(problem: Problem) -> Floats:
@@ -109,17 +104,3 @@ def _first_predictor(problem: Problem) -> Floats:
         mean = (observed.y + overall) / 2
         mean = mean if family.link is IDENTITY else np.maximum(mean, overall / 10)
     return link_functions(family.link).of_mean(mean)
-
-
-def _rough_log_prior(problem: Problem, name: str, first: float) -> Callable[[float], float]:
-    """On the log scale: enough to keep a parameter that the data leave open from running away."""
-    centre, width = first, 2.0
-    for parameter in problem.model.auxiliary:
-        if parameter.name == name and parameter.stated and not parameter.is_flat:
-            rough = stand_in(parameter.prior)
-            centre, width = (
-                max(rough.centre, rough.scale),
-                rough.scale / max(rough.centre, rough.scale),
-            )
-            width = width if width < 1 else 2.0
-    return lambda value: float(-0.5 * (np.log(value / centre) / width) ** 2)
