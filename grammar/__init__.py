@@ -1,7 +1,7 @@
 """Formula text to a syntax tree with source spans."""
 
 from .errors import DataError, EngineError, Error, FormulaError, OptionError, PriorError, suggest
-from .parser import parse_expression, parse_formula
+from .parser import parse_expression, parse_formula, parse_model
 from .printer import deparse, format_number, quote_name
 from .source import Span
 from .syntax import (

@@ -21,12 +21,14 @@ from .syntax import (
     String,
     Tilde,
     Unary,
+    walk,
 )
 
 MAX_LENGTH = 20_000
 # Every later pass recurses over the tree, so this also keeps them within Python's stack.
 MAX_DEPTH = 50
 
+_NOUNS = {"formula": "formula", "model": "formula", "expression": "expression"}
 _TOO_DEEP = f"This is nested more than {MAX_DEPTH} deep, which is the limit."
 _OPERANDS = ("NAME", "QUOTED_NAME", "QUALIFIED_NAME", "NUMBER", "STRING", "OPEN")
 _CHARACTER_HINTS = {
@@ -42,11 +44,13 @@ _CHARACTER_HINTS = {
 
 
 def parse_formula(text: str) -> Tilde:
-    left, tilde, right = _parse(text, "formula").children
-    if left is None:
-        raise FormulaError("The response is missing: write it before the ~.", _span(text, tilde))
-    whole = Span(text, 0, len(text))
-    return Tilde(_build(text, left, 0), _build(text, right, 0), span=whole)
+    return _formula(text, _parse(text, "formula"), 0)
+
+
+def parse_model(text: str) -> Node:
+    """Parse a formula, or calls that have formulas among their arguments."""
+    model = _build(text, _parse(text, "model"), -1)
+    return model if any(isinstance(node, Tilde) for node in walk(model)) else parse_formula(text)
 
 
 def parse_expression(text: str) -> Node:
@@ -56,16 +60,15 @@ def parse_expression(text: str) -> Node:
 @cache
 def _parser() -> Lark:
     grammar = Path(__file__).with_name("formula.lark").read_text(encoding="utf-8")
-    return Lark(grammar, parser="lalr", lexer="basic", start=["formula", "expression"])
+    return Lark(grammar, parser="lalr", lexer="basic", start=list(_NOUNS))
 
 
 def _parse(text: str, start: str) -> Any:
+    noun = _NOUNS[start]
     if not isinstance(text, str):
-        raise FormulaError(f"The {start} must be a string, not {type(text).__name__}.")
+        raise FormulaError(f"The {noun} must be a string, not {type(text).__name__}.")
     if len(text) > MAX_LENGTH:
-        raise FormulaError(
-            f"The {start} has {len(text):,} characters; the limit is {MAX_LENGTH:,}."
-        )
+        raise FormulaError(f"The {noun} has {len(text):,} characters; the limit is {MAX_LENGTH:,}.")
     parser: Any = _parser().parse_interactive(text, start=start)
     unclosed: list[Token] = []
     try:
@@ -84,7 +87,7 @@ def _parse(text: str, start: str) -> Any:
     except UnexpectedCharacters as error:
         raise _character_error(text, error.pos_in_stream or 0) from None
     except UnexpectedToken as error:
-        raise _token_error(text, error, start) from None
+        raise _token_error(text, error, noun) from None
 
 
 def _character_error(text: str, position: int) -> FormulaError:
@@ -94,14 +97,14 @@ def _character_error(text: str, position: int) -> FormulaError:
     return FormulaError(next(hints, otherwise), Span(text, position, position + 1))
 
 
-def _token_error(text: str, error: UnexpectedToken, start: str) -> FormulaError:
+def _token_error(text: str, error: UnexpectedToken, noun: str) -> FormulaError:
     token = error.token
     if token.type == "$END":
         end = len(text.rstrip())
-        if start == "formula" and "~" not in text:
+        if noun == "formula" and "~" not in text:
             reason = "A formula needs a ~, as in y ~ x + (1 | group)."
         else:
-            reason = f"The {start} ends too soon: a name or a number must follow."
+            reason = f"The {noun} ends too soon: a name or a number must follow."
         return FormulaError(reason, Span(text, end, end))
     if token.type in _OPERANDS:
         reason = "An operator is missing before this. A name with blanks needs `backticks`."
@@ -127,6 +130,8 @@ def _build(text: str, tree: Tree[Any] | Token, depth: int) -> Node:
     if depth >= MAX_DEPTH:
         own_token = next(child for child in children if isinstance(child, Token))
         raise FormulaError(_TOO_DEEP, _span(text, own_token))
+    if tree.data == "formula":
+        return _formula(text, tree, depth + 1)
     if tree.data == "unary":
         operand = _build(text, children[1], depth + 1)
         span = _span(text, children[0]).through(operand.span)
@@ -141,6 +146,15 @@ def _build(text: str, tree: Tree[Any] | Token, depth: int) -> Node:
     operands = [_build(text, child, depth + 1) for child in children[::2]]
     operators = tuple("^" if token == "**" else token.value for token in children[1::2])
     return Chain(tuple(operands), operators, span=operands[0].span.through(operands[-1].span))
+
+
+def _formula(text: str, tree: Tree[Any], depth: int) -> Tilde:
+    children: list[Any] = tree.children
+    if children[0] is None:
+        reason = "The response is missing: write it before the ~."
+        raise FormulaError(reason, _span(text, children[1]))
+    left, right = (_build(text, child, depth) for child in children[::2])
+    return Tilde(left, right, span=left.span.through(right.span))
 
 
 def _argument(text: str, tree: Tree[Any], depth: int) -> Argument:

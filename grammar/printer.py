@@ -25,7 +25,7 @@ _PLAIN_NAME = re.compile(r"(?:[^\W\d_]|\.(?![0-9]))[\w.]*")
 _RESERVED = KEYWORDS | {"if", "else", "for", "in", "while", "repeat", "function", "next", "break"}
 
 
-def deparse(node: Node | Tilde) -> str:
+def deparse(node: Node) -> str:
     match node:
         case Name():
             return quote_name(node.name)

@@ -79,13 +79,13 @@ class Call(Located):
 
 @dataclass(frozen=True)
 class Tilde(Located):
-    """A whole formula."""
+    """A formula."""
 
     left: Node
     right: Node
 
 
-Node = Name | Number | String | Keyword | Unary | Chain | Parenthesis | Call
+Node = Name | Number | String | Keyword | Unary | Chain | Parenthesis | Call | Tilde
 
 
 def walk(node: Node) -> Iterator[Node]:
@@ -100,6 +100,8 @@ def walk(node: Node) -> Iterator[Node]:
                 pending.extend(reversed(current.operands))
             case Call():
                 pending.extend(argument.value for argument in reversed(current.arguments))
+            case Tilde():
+                pending += [current.right, current.left]
 
 
 def names_in(node: Node) -> tuple[str, ...]:

@@ -84,7 +84,7 @@ def design(formula: str, data: object, **model: Unpack[ModelOptions]) -> Design:
     return build_design(
         formula,
         read_if_path(data),
-        family=family_of(model),
+        family=family_of(formula, model),
         weights=model.get("weights"),
         offset=model.get("offset"),
         contrasts=model.get("contrasts"),
@@ -99,7 +99,7 @@ def transpile(formula: str, data: object = None, **model: Unpack[ModelOptions]) 
         return make_job(design(formula, data, **model), model).program
     if model.get("contrasts") is not None:
         raise OptionError("contrasts code the data's factors, so they apply only with data.")
-    family = family_of(model)
+    family = family_of(formula, model)
     has_weights, has_offset = model.get("weights") is not None, model.get("offset") is not None
     outline = outline_without_data(read_formula(formula), family, has_weights, has_offset)
     described = build_model(outline, model.get("priors"), model.get("prior_only", False))
@@ -121,8 +121,12 @@ def fit(formula: str, data: object, **options: Unpack[FitOptions]) -> Fit:
         return fit_job(make_job(design(formula, data, **model), model), settings, session)
 
 
-def family_of(model: ModelOptions) -> Family:
-    return find_family(model.get("family", "gaussian"), model.get("link"))
+def family_of(formula: str, model: ModelOptions) -> Family:
+    stated, given, link = read_formula(formula).family, model.get("family"), model.get("link")
+    family = find_family(stated or model.get("family", "gaussian"), link)
+    if stated and given and find_family(given, link) != family:
+        raise OptionError(f"The formula's family is {stated}, but the option's is {given}.")
+    return family
 
 
 def make_job(design: Design, model: ModelOptions) -> Job:

@@ -31,4 +31,6 @@ def simulate(
     for name in model.keys() & {"priors", "form", "prior_only"}:
         raise OptionError(f"simulate draws from the parameters given, so it has no use for {name}.")
     data = read_if_path(data)
-    return simulate_response(formula, data, parameters, seed, family_of(model), model, design)
+    return simulate_response(
+        formula, data, parameters, seed, family_of(formula, model), model, design
+    )

@@ -17,14 +17,18 @@ from .families import (
     find_family,
 )
 from .formula import (
+    MEAN,
     SIGNATURES,
+    Additions,
     Formula,
     RandomTerm,
     Structure,
+    Submodel,
     Terms,
     Variable,
     check_expression,
     match_arguments,
+    prefixed,
     read_formula,
 )
 from .model import (

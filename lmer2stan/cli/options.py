@@ -4,7 +4,7 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from typing import Any
 
 from ..api import ModelOptions, SamplerOptions
-from ..grammar import OptionError, parse_formula
+from ..grammar import OptionError, parse_model
 from ..transpiler import FAMILIES, FORMS
 
 _FILE_OPTIONS = ("sep", "decimal", "encoding", "na", "header", "sheet", "text")
@@ -67,7 +67,7 @@ def read_data(arguments: Namespace) -> Any:
     if arguments.data is None:
         refuse(arguments, ("contrast", *_FILE_OPTIONS), "applies only with DATA")
         return None
-    parse_formula(arguments.formula)  # This comes first, since the two may have been swapped.
+    parse_model(arguments.formula)  # This comes first, since the two may have been swapped.
     from ..runtime import read_table
 
     return read_table(arguments.data, **_given(vars(arguments), _FILE_OPTIONS))

@@ -107,8 +107,6 @@ def test_precedence_is_rs(text, expected):
         ("y ~ (x | 1)", "1", "grouping factors"),
         ("y ~ us(x | g, hom = TRUE)", "hom = TRUE", "takes nothing"),
         ("y ~ diag(x | g, TRUE)", "TRUE", "hom = TRUE"),
-        ("y | trials(n) ~ x", "y | trials(n)", "brms"),
-        ("y ~ (x | p | g)", "x | p | g", "brms"),
         ("y ~ s(x)", "s(x)", "brms"),
         ("y ~ cs(x)", "cs(x)", "brms"),
         ("y ~ (1 | gr(g, by = f))", "gr(g, by = f)", "brms"),

@@ -1,5 +1,16 @@
 """What a formula says, without any data: its terms, offsets and random terms."""
 
-from .ir import Formula, RandomTerm, Structure, Term, Terms, Variable
+from .ir import (
+    MEAN,
+    Additions,
+    Formula,
+    RandomTerm,
+    Structure,
+    Submodel,
+    Term,
+    Terms,
+    Variable,
+    prefixed,
+)
 from .reader import read_formula
 from .vocabulary import SIGNATURES, check_expression, match_arguments

@@ -1,5 +1,8 @@
 """What stands around a bar, to random terms: one for each grouping factor that it names."""
 
+from collections.abc import Iterable
+from dataclasses import replace
+
 from lmer2stan.grammar import (
     Call,
     Chain,
@@ -7,6 +10,8 @@ from lmer2stan.grammar import (
     Keyword,
     Name,
     Node,
+    Number,
+    String,
     deparse,
     walk,
     without_parentheses,
@@ -16,16 +21,50 @@ from .algebra import expand
 from .ir import RandomTerm, Structure, Terms, Variable, hom_by_default
 from .vocabulary import STRUCTURES
 
+MAX_RANDOM_TERMS = 100
 
-def read_random_terms(node: Node) -> list[RandomTerm]:
-    bar = without_parentheses(node.arguments[0].value) if isinstance(node, Call) else node
-    assert isinstance(bar, Chain)
-    if len(bar.operands) > 2:
+
+def read_random_terms(bars: Iterable[tuple[str, Node]]) -> tuple[RandomTerm, ...]:
+    """Read the bars, each with the predictor that it feeds. Those with one id become one term."""
+    terms: list[RandomTerm] = []
+    places: dict[str, int] = {}
+    for predictor, bar in bars:
+        for link, term in _read_bar(predictor, bar):
+            place = len(terms) if link is None else places.setdefault(link, len(terms))
+            if place == len(terms):
+                terms.append(term)
+            else:
+                terms[place] = _joined(terms[place], term, bar)
+        if sum(len(term.parts) for term in terms) > MAX_RANDOM_TERMS:
+            reason = f"There are more than {MAX_RANDOM_TERMS} random terms, which is the limit."
+            raise FormulaError(reason, bar.span)
+    return tuple(terms)
+
+
+def _joined(first: RandomTerm, second: RandomTerm, bar: Node) -> RandomTerm:
+    if first.grouping != second.grouping:
         raise FormulaError(
-            "A random term has one bar. Linking terms with (x | id | group) is brms syntax.",
+            f"Terms with one id must have one grouping factor, but these have {first.group} and "
+            f"{second.group}. Give each grouping factor a term and an id of its own.",
             bar.span,
         )
-    left, right = bar.operands
+    if first.double_bar != second.double_bar:
+        raise FormulaError("Terms with one id must all have correlations, or none.", bar.span)
+    structure: Structure = "diag" if first.double_bar else "us"
+    return replace(first, parts=first.parts + second.parts, structure=structure)
+
+
+def _read_bar(predictor: str, node: Node) -> list[tuple[str | None, RandomTerm]]:
+    bar = without_parentheses(node.arguments[0].value) if isinstance(node, Call) else node
+    assert isinstance(bar, Chain)
+    left, *middle, right = bar.operands
+    if middle and (bar.operators != ("|", "|") or isinstance(node, Call)):
+        raise FormulaError(
+            "An id stands between two single bars, as in (x | p | group), and not inside a "
+            "covariance structure.",
+            bar.span,
+        )
+    link = _read_id(middle[0]) if middle else None
     effects = _plain_terms(left)
     if not (effects.intercept or effects.terms):
         raise FormulaError("This random term has no effects. Write 1 for an intercept.", left.span)
@@ -41,7 +80,15 @@ def read_random_terms(node: Node) -> list[RandomTerm]:
                 node.span,
             )
         hom, double_bar = _read_hom(node, structure), False
-    return [RandomTerm(effects, group, structure, hom, double_bar) for group in _groupings(right)]
+    parts = ((predictor, effects),)
+    return [(link, RandomTerm(parts, g, structure, hom, double_bar)) for g in _groupings(right)]
+
+
+def _read_id(node: Node) -> str:
+    match node:
+        case Name(text) | String(text) | Number(spelling=text):
+            return text
+    raise FormulaError("An id is a name or a number, as in (x | p | group).", node.span)
 
 
 def _plain_terms(node: Node) -> Terms:

@@ -6,6 +6,13 @@ from typing import Literal
 from lmer2stan.grammar import Call, Name, Node, deparse
 
 Structure = Literal["us", "diag", "cs", "ar1"]
+# This names the mean's predictor. Any other is named after its parameter.
+MEAN = "mu"
+
+
+def prefixed(predictor: str, column: str) -> str:
+    """Name a column among those of all the predictors."""
+    return column if predictor == MEAN else f"{predictor}_{column}"
 
 
 @dataclass(frozen=True)
@@ -51,6 +58,8 @@ class Terms:
     terms: tuple[Term, ...]
     # Removed variables are listed too: as in R, their missing values still drop rows.
     mentioned: tuple[Variable, ...]
+    # After brms's `0 + Intercept` this is False, and the intercept is one of its class b.
+    is_centred: bool = True
 
     @property
     def label(self) -> str:
@@ -63,11 +72,21 @@ class Terms:
 
 @dataclass(frozen=True)
 class RandomTerm:
-    effects: Terms
+    # Each part names the predictor that it feeds. Only brms's `(x | id | g)` joins several.
+    parts: tuple[tuple[str, Terms], ...]
     grouping: tuple[Variable, ...]
     structure: Structure
     hom: bool
     double_bar: bool
+
+    @property
+    def effects(self) -> Terms:
+        return self.parts[0][1]
+
+    @property
+    def variables(self) -> tuple[Variable, ...]:
+        """The variables on the left of the bar, in all the parts."""
+        return tuple(dict.fromkeys(v for _, terms in self.parts for v in terms.variables))
 
     @property
     def group(self) -> str:
@@ -77,12 +96,13 @@ class RandomTerm:
 
     @property
     def intercept_only(self) -> bool:
-        return not self.effects.terms
+        return len(self.parts) == 1 and not self.effects.terms
 
     @property
     def label(self) -> str:
         bar = "||" if self.double_bar else "|"
-        inside = f"{self.effects.label} {bar} {self._grouping_label}"
+        parts = (own.label if name == MEAN else f"{name}: {own.label}" for name, own in self.parts)
+        inside = f"{'; '.join(parts)} {bar} {self._grouping_label}"
         if self.double_bar or self.structure == "us":
             return f"({inside})"
         if self.hom != hom_by_default(self.structure):
@@ -99,6 +119,33 @@ def hom_by_default(structure: Structure) -> bool:
 
 
 @dataclass(frozen=True)
+class Submodel:
+    """The fixed part of one parameter's predictor."""
+
+    parameter: str
+    fixed: Terms
+    offsets: tuple[Variable, ...]
+
+
+@dataclass(frozen=True)
+class Additions:
+    """What brms's terms after the response's bar say of each row. Any of them may be a constant."""
+
+    trials: Variable | None = None
+    weights: Variable | None = None
+    se: Variable | None = None
+    censoring: Variable | None = None
+    censoring_end: Variable | None = None
+    lower: Variable | None = None
+    upper: Variable | None = None
+    se_with_sigma: bool = False
+
+    @property
+    def variables(self) -> tuple[Variable, ...]:
+        return tuple(value for value in vars(self).values() if isinstance(value, Variable))
+
+
+@dataclass(frozen=True)
 class Formula:
     text: str
     response: Variable
@@ -106,6 +153,19 @@ class Formula:
     offsets: tuple[Variable, ...]
     # In the order written. lme4's final order depends on the data, so the design decides it.
     random: tuple[RandomTerm, ...]
+    additions: Additions
+    submodels: tuple[Submodel, ...]
+    constants: tuple[tuple[str, float], ...]
+    family: str | None  # This is R's call as text, if the formula states one.
+
+    @property
+    def fixed_parts(self) -> tuple[Submodel, ...]:
+        """The fixed parts of all the predictors, starting with the mean's."""
+        return (Submodel(MEAN, self.fixed, self.offsets), *self.submodels)
+
+    @property
+    def fixed_variables(self) -> tuple[Variable, ...]:
+        return tuple(dict.fromkeys(v for part in self.fixed_parts for v in part.fixed.variables))
 
     @property
     def response_name(self) -> str:
@@ -113,6 +173,11 @@ class Formula:
 
     @property
     def has_trials(self) -> bool:
+        return self.has_failures or self.additions.trials is not None
+
+    @property
+    def has_failures(self) -> bool:
+        """Whether the response is cbind(successes, failures)."""
         left = self.response.expression
         return isinstance(left, Call) and left.function == "cbind"
 
@@ -126,6 +191,9 @@ class Formula:
 
     @property
     def predictors(self) -> tuple[Variable, ...]:
-        """Every variable right of the ~, once: fixed, random, grouping and offsets."""
-        random = [v for term in self.random for v in term.effects.mentioned + term.grouping]
-        return tuple(dict.fromkeys([*self.fixed.mentioned, *random, *self.offsets]))
+        """Every variable right of any ~, once: fixed, random, grouping and offsets."""
+        variables = [v for part in self.fixed_parts for v in part.fixed.mentioned]
+        for term in self.random:
+            variables += [*(v for _, terms in term.parts for v in terms.mentioned), *term.grouping]
+        variables += [v for part in self.fixed_parts for v in part.offsets]
+        return tuple(dict.fromkeys(variables))

@@ -7,7 +7,10 @@ from lmer2stan.grammar import (
     Call,
     Chain,
     FormulaError,
+    Keyword,
+    Name,
     Node,
+    Tilde,
     suggest,
     walk,
     without_parentheses,
@@ -75,7 +78,7 @@ _BRMS_FUNCTIONS = {
     "ar": " ar1(0 + factor(time) | group) is related, but keeps independent noise too.",
     **dict.fromkeys(("cosy", "unstr"), " cs() and us() correlate group effects, not residuals."),
     "mo": " ordered() gives each level an effect, without making them monotonic.",
-    "gr": " Write || for cor = FALSE. Its by, cov and dist have no counterpart.",
+    "gr": "",
     "mvbind": " Separate fits are the same model only if nothing correlates the responses.",
 }
 _OTHER_NAMES = {
@@ -97,9 +100,26 @@ def is_random_term(node: Node) -> bool:
     return node.function in STRUCTURES and is_bar(without_parentheses(node.arguments[0].value))
 
 
+def is_of_brms(call: Call) -> bool:
+    return call.package in (None, "brms")
+
+
+def summands(node: Node) -> tuple[Node, ...]:
+    return node.operands if isinstance(node, Chain) and set(node.operators) == {"+"} else (node,)
+
+
+def read_flag(node: Node) -> bool:
+    match node:
+        case Keyword("TRUE" | "FALSE" as word) | Name("T" | "F" as word):
+            return word.startswith("T")
+    raise FormulaError("This must be TRUE or FALSE.", node.span)
+
+
 def check_expression(expression: Node, outermost: str | None = None) -> None:
     """Refuse what no data could make computable. `outermost` admits offset() or cbind() there."""
     for node in walk(expression):
+        if isinstance(node, Tilde):
+            raise FormulaError("A formula cannot stand here.", node.span)
         if isinstance(node, Chain):
             _check_operators(node)
         elif isinstance(node, Call):
@@ -109,9 +129,11 @@ def check_expression(expression: Node, outermost: str | None = None) -> None:
             match_arguments(node)
 
 
-def match_arguments(call: Call) -> tuple[dict[str, Node], tuple[Node, ...]]:
+def match_arguments(
+    call: Call, signature: Signature | None = None
+) -> tuple[dict[str, Node], tuple[Node, ...]]:
     """The arguments by parameter, matched as R does, and the rest for a variadic function."""
-    signature = SIGNATURES[call.function]
+    signature = signature or SIGNATURES[call.function]
     positional = signature.required + signature.optional
     parameters = positional + signature.by_name
     matched: dict[str, Node] = {}

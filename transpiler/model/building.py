@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from lmer2stan.grammar import PriorError
+from lmer2stan.grammar import FormulaError, PriorError, suggest
 
 from ..priors import Lkj
 from .defaults import Defaults
@@ -15,6 +15,9 @@ _RESERVED = ("sigma", "shape", "nu", "sd", "cor", "fixed")
 
 
 def build_model(outline: Outline, priors: Mapping[str, str] | None, prior_only: bool) -> Model:
+    _refuse_unknown_parameters(outline)
+    _refuse_unbuilt_submodels(outline)
+    _refuse_unbuilt_response_terms(outline)
     stated, defaults, family = StatedPriors(priors), Defaults(outline), outline.family
     coefficients = _coefficients(outline, stated, defaults)
     terms = build_terms(outline, stated, defaults)
@@ -39,6 +42,28 @@ def build_model(outline: Outline, priors: Mapping[str, str] | None, prior_only: 
     model = Model(outline, likelihood, terms, prior_only)
     _refuse_unusable(model)
     return model
+
+
+def _refuse_unknown_parameters(outline: Outline) -> None:
+    formula, family = outline.formula, outline.family
+    known = [own.name for own in family.auxiliary]
+    for name in (*(part.parameter for part in formula.submodels), *dict(formula.constants)):
+        if name not in known:
+            raise FormulaError(
+                f"The {family.name} family has no parameter {name!r}.{suggest(name, known)} "
+                f"Besides the mean it has {', '.join(known) or 'none'}."
+            )
+
+
+def _refuse_unbuilt_submodels(outline: Outline) -> None:
+    if outline.formula.submodels or outline.formula.constants:
+        raise FormulaError("Formulas and constants for a family's parameters are not built yet.")
+
+
+def _refuse_unbuilt_response_terms(outline: Outline) -> None:
+    additions = outline.formula.additions
+    if len(additions.variables) > (additions.trials is not None):
+        raise FormulaError("Of the response terms, only trials() is built yet.")
 
 
 def _coefficients(

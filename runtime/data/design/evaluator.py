@@ -16,6 +16,7 @@ from lmer2stan.grammar import (
     Number,
     Parenthesis,
     String,
+    Tilde,
     Unary,
     deparse,
     suggest,
@@ -81,6 +82,8 @@ class Evaluator:
             case Call():
                 call = Invocation(node, self._evaluate, self.learned, self._is_replay)
                 return FUNCTIONS[node.function](call)
+            case Tilde():
+                raise FormulaError("A formula has no value.", node.span)
 
     def _operand(self, node: Node) -> Vector:
         operand = require_vector(self._evaluate(node), node)
