@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from lmer2stan.grammar import FormulaError
+from lmer2stan.transpiler import Equation
 
 from .analysis.bayes_factors.evidence import bayes_factor
 from .analysis.group_tables import group_tables
@@ -25,9 +26,9 @@ from .maths.intervals import ESTIMATES
 from .posterior.fitted import Fitted, summary_table
 from .posterior.obtaining import sample_posterior
 from .posterior.storage.files import read_fit, save
-from .reporting.figures import equation, plot
 from .reporting.inference_data import to_arviz
 from .reporting.markup import as_html
+from .reporting.plotting import plot
 from .reporting.printed import printed_summary
 from .reporting.report import report
 from .support.arrays import Floats
@@ -50,7 +51,7 @@ class Fit(Fitted):
     summary = Fitted.summary
 
     def draws(self, expression: str) -> Floats:
-        """(chains, draws) of a parameter, or of arithmetic on parameters."""
+        """The draws of a parameter, or of arithmetic on parameters, as (chains, draws)."""
         return np.asarray(evaluate(expression, self.named_draws), dtype=float)
 
     def describe(
@@ -102,6 +103,10 @@ class Fit(Fitted):
         """Each level's own coefficients: the fixed effects plus its deviations."""
         return group_tables(self.effects, True, intervals, prob)
 
+    def equation(self, priors: bool = False) -> Equation:
+        """The model in multilevel notation, as LaTeX; with `priors`, those too."""
+        return self.program.equation(priors)
+
     predict = predict
     predict_draws = predict_draws
     means = means
@@ -110,7 +115,6 @@ class Fit(Fitted):
     r2 = r2
     bayes_factor = bayes_factor
     loo = loo
-    equation = equation
     plot = plot
     report = report
     to_arviz = to_arviz

@@ -20,11 +20,11 @@ class _Table:
 
     levels: tuple[str, ...]
     columns: list[str]
-    places: dict[str, list[int]]  # by term stem
+    places: dict[str, list[int]]  # The keys are the terms' stems.
     fixed_places: list[int] | None
 
     def fill(self, effects: dict[str, Floats], beta: Floats) -> Floats:
-        """From (draws, levels, width) by term stem to (columns, levels, draws)."""
+        """Turns each term's (draws, levels, width) into one array of (columns, levels, draws)."""
         n_levels = next(iter(effects.values())).shape[1]
         values = np.zeros((len(self.columns), n_levels, len(beta)))
         for stem, places in self.places.items():

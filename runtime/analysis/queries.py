@@ -39,7 +39,7 @@ _NO_POINT_MASS = (
 
 
 def evaluate(expression: str, parameters: Mapping[str, Any]) -> Any:
-    """An array (chains, draws): of booleans for a condition, else of numbers."""
+    """Returns (chains, draws), of booleans for a condition and otherwise of numbers."""
     if isinstance(expression, str) and expression in parameters:
         return parameters[expression].copy()
     node = parse_expression(expression)
@@ -49,7 +49,7 @@ def evaluate(expression: str, parameters: Mapping[str, Any]) -> Any:
 
 
 def probability(condition: str, parameters: Mapping[str, Any], sds: Collection[str]) -> float:
-    """The share of the draws in which the condition holds."""
+    """Returns the share of the draws in which the condition holds."""
     holds = evaluate(condition, parameters)
     if holds.dtype != bool:
         raise FormulaError(f"{condition!r} is no condition. Compare it, as in 'Days > 0'.")
@@ -130,7 +130,7 @@ def _chain(node: Chain, parameters: Mapping[str, Any]) -> Any:
 
 
 def _never_meet(left: Any, right: Any) -> bool:
-    """Whether their gap varies continuously. Signs, rounded numbers and maxima can be equal."""
+    """They never do if their gap is continuous. Signs, rounded numbers and maxima can be equal."""
     gaps = left - right
     return bool(np.all(gaps != 0) and len(np.unique(gaps)) > gaps.size / 2)
 

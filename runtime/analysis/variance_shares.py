@@ -67,7 +67,7 @@ def _weighted_rows(matrix: Floats, cases: Floats) -> Floats:
 
 
 def _residual(fit: Fitted) -> Floats:
-    """The variance of one observation, carried to the link's scale at the response's mean."""
+    """Carries the variance of one observation to the link's scale at the response's mean."""
     design, weights = fit.design, fit.design.weights
     mean = np.average(design.response, weights=weights)
     mean = mean if design.trials is None else mean / design.trials.mean()

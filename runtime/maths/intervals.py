@@ -18,7 +18,7 @@ def tail_probability(prob: float) -> float:
 
 
 def summarise(draws: Floats, prob: float) -> dict[str, Floats]:
-    """`draws` is (draws, ...). It is fastest if each quantity's draws lie together in memory."""
+    """`draws` is (draws, ...). It is fastest if each parameter's draws lie together in memory."""
     n_draws = len(draws)
     position = tail_probability(prob) * (n_draws - 1)
     near, share = int(position), position % 1
@@ -26,14 +26,14 @@ def summarise(draws: Floats, prob: float) -> dict[str, Floats]:
     values = np.moveaxis(draws, 0, -1).copy()
     lowest, highest = _sorted_tails(values, far + 1)
     lower, upper = ((1 - share) * x[..., near] + share * x[..., far] for x in (lowest, highest))
-    values -= draws[0, ..., None]  # so that the sums do not cancel, and a constant's sd is 0
+    values -= draws[0, ..., None]  # Then the sums do not cancel, and a constant's sd is 0.
     total, squares = values.sum(axis=-1), np.vecdot(values, values)
     sd = np.sqrt(np.maximum(squares - total**2 / n_draws, 0) / max(n_draws - 1, 1))
     return dict(zip(ESTIMATES, (draws[0] + total / n_draws, sd, lower, upper), strict=True))
 
 
 def _sorted_tails(values: Floats, count: int) -> tuple[Floats, Floats]:
-    """Each end of the last axis, from the outside in. It reorders `values`."""
+    """Returns each end of the last axis, from the outside in. It reorders `values`."""
     # numpy vectorises a partition at one place, but not at two.
     values.partition(count - 1)
     lowest = np.sort(values[..., :count])

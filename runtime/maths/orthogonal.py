@@ -6,11 +6,11 @@ import numpy as np
 
 from ..support.arrays import Floats, chunks
 
-_REPEATS_EARLIER = 1e-9  # as in the direct form's orthogonal_basis
+_REPEATS_EARLIER = 1e-9  # The direct form's orthogonal_basis has the same threshold.
 
 
 def triangular_factor(pieces: Iterable[Floats], width: int) -> Floats:
-    """R with R'R = A'A, where the pieces are A's rows."""
+    """Returns R with R'R = A'A, where the pieces are A's rows."""
     factor = np.zeros((width, width))
     for piece in pieces:
         factor = np.asarray(np.linalg.qr(np.vstack([factor, piece]), mode="r"))
@@ -18,14 +18,14 @@ def triangular_factor(pieces: Iterable[Floats], width: int) -> Floats:
 
 
 def mean_square_factor(matrix: Floats) -> Floats:
-    """A small matrix whose cross-product is the mean of the rows' outer products."""
+    """Returns a small matrix whose cross-product is the mean of the rows' outer products."""
     n_rows, width = matrix.shape
     pieces = (matrix[rows] for rows in chunks(n_rows, width))
     return triangular_factor(pieces, width) / float(np.sqrt(n_rows))
 
 
 def orthogonal_basis(columns: Floats) -> Floats:
-    """Upper-triangular T for which `columns @ T` is orthonormal (Gram-Schmidt).
+    """Returns an upper triangular T for which `columns @ T` is orthonormal (Gram-Schmidt).
 
     A column that repeats earlier ones is only rescaled.
     """
@@ -44,6 +44,6 @@ def orthogonal_basis(columns: Floats) -> Floats:
 
 
 def null_space(matrix: Floats) -> Floats:
-    """Orthonormal directions that a matrix with columns of like size maps to zero."""
+    """Returns the orthonormal directions that a matrix with columns of like size maps to zero."""
     _, singular, directions = np.linalg.svd(triangular_factor([matrix], matrix.shape[1]))
     return np.asarray(directions[singular <= 1e-8 * max(1.0, singular.max(initial=0))].T)

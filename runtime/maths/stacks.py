@@ -18,7 +18,7 @@ def transpose(stack: Floats) -> Floats:
 
 
 def cholesky(stack: Floats, plus: float = 0) -> Floats:
-    """Lower factors of stack + plus * I. A pivot that rounding has destroyed is kept positive."""
+    """Factors stack + plus * I as LL'. A pivot that rounding has destroyed is kept positive."""
     factor = np.zeros_like(stack)
     for a in range(len(stack)):
         rest = stack[a:, a] - np.einsum("rb...,b...->r...", factor[a:, :a], factor[a, :a])
@@ -29,7 +29,7 @@ def cholesky(stack: Floats, plus: float = 0) -> Floats:
 
 
 def solve(lower: Floats, right: Floats, transposed: bool = False) -> Floats:
-    """lower \\ right, or lower' \\ right."""
+    """Solves lower @ x = right, or the same with lower transposed."""
     if transposed:
         return solve(transpose(lower)[::-1, ::-1], right[::-1])[::-1]
     solution = np.empty((*right.shape[:2], *np.broadcast_shapes(lower.shape[2:], right.shape[2:])))

@@ -26,7 +26,7 @@ def _family_variables(model: Model) -> list[str]:
 @dataclass(frozen=True, eq=False)
 class Posterior:
     model: Model
-    variables: dict[str, Floats]  # each (chains, draws, ...)
+    variables: dict[str, Floats]  # Each is (chains, draws, ...).
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -38,7 +38,7 @@ class Posterior:
         return self.shape[0] * self.shape[1]
 
     def pooled(self, name: str) -> Floats:
-        """A variable with its chains end to end and its own axes flattened: (draws, size)."""
+        """Joins a variable's chains and flattens its own axes, which gives (draws, size)."""
         return self.variables[name].reshape(self.n_draws, -1)
 
     @property
@@ -47,23 +47,23 @@ class Posterior:
 
     @property
     def auxiliary(self) -> dict[str, Floats]:
-        """sigma, shape and nu as (draws, 1), and the thresholds as (draws, thresholds)."""
+        """The family's parameters are (draws, 1), and the thresholds are (draws, thresholds)."""
         return {name: self.pooled(name) for name in _family_variables(self.model)}
 
     def factor(self, term: GroupEffects) -> Floats:
-        """Lambda on the sweep's columns, as (draws, width, width)."""
+        """Returns Lambda in the elimination's basis, as (draws, width, width)."""
         if term.cors:
             return self.pooled(term.output("Lambda")).reshape(-1, term.width, term.width)
         return self.pooled(term.output("sd"))[:, :, None] * np.eye(term.width)
 
     @cached_property
     def factors(self) -> dict[str, Floats]:
-        """Every term's Lambda, by stem."""
+        """Returns every term's Lambda, by stem."""
         return {term.stem: self.factor(term) for term in self.model.terms}
 
     @cached_property
     def reported(self) -> Floats:
-        """(parameters, chains, draws), in the order of the model's quantities."""
+        """Returns (parameters, chains, draws), in the order of the model's parameters."""
         parts = [self.pooled("thresholds")] if self.model.thresholds else []
         parts.append(self.beta)
         for term in self.model.terms:
@@ -73,5 +73,5 @@ class Posterior:
                 parts.append(self.pooled(term.output("cor"))[:, rows * term.width + columns])
             elif term.cors:
                 parts.append(self.pooled(term.output("cor")))
-        parts += [self.pooled(quantity.name) for quantity in self.model.auxiliary]
+        parts += [self.pooled(parameter.name) for parameter in self.model.auxiliary]
         return np.ascontiguousarray(np.hstack(parts).T).reshape(-1, *self.shape)

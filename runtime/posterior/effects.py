@@ -20,8 +20,9 @@ _STREAM = 1_000_003  # It keeps these random numbers apart from the sampler's se
 _TILE_LEVELS = 1024
 _RUN_DRAWS = 32
 
-Chunk = tuple[slice, dict[str, Floats]]  # some draws, and (draws, levels, width) by term stem
-Reader = Callable[[str, Indices], Floats]  # a term's stem and levels, to (draws, levels, width)
+# A term's effects are (draws, levels, width). A chunk has some draws of every term, by its stem.
+Chunk = tuple[slice, dict[str, Floats]]
+Reader = Callable[[str, Indices], Floats]  # It takes a term's stem and some of its levels.
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,37 +37,47 @@ class Effects:
 
     @property
     def are_sampled(self) -> bool:
-        return all(
-            term.output("b") in self.posterior.variables for term in self.posterior.model.terms
-        )
+        posterior = self.posterior
+        return all(term.output("b") in posterior.variables for term in posterior.model.terms)
 
     def chunks(self) -> Iterator[Chunk]:
-        """All levels, a few draws at a time. The same draws every time."""
+        """Yields all levels, a few draws at a time. Every call gives the same numbers."""
         if not self.are_sampled:
             yield from self._integrated.chunks(self.size)
             return
         for draws in chunks(self.posterior.n_draws, self.size):
             yield draws, {stem: self._sampled(stem)[draws] for stem in self.job.problem.terms}
 
+    def whole(self) -> dict[str, Floats]:
+        """Returns all draws of all levels, by term stem."""
+        terms, n_draws = self.job.problem.terms, self.posterior.n_draws
+        if self.are_sampled:
+            return {stem: self._sampled(stem) for stem in terms}
+        whole = {s: np.empty((n_draws, len(t.levels), t.term.width)) for s, t in terms.items()}
+        for draws, chunk in self.chunks():
+            for stem, values in chunk.items():
+                whole[stem][draws] = values
+        return whole
+
     def means(self) -> dict[str, Floats]:
-        """(levels, width) by term stem."""
+        """Returns (levels, width) by term stem."""
         if not self.are_sampled and self._integrated.n_lazy:
             return self._integrated.conditional_means()
         totals: dict[str, Floats] = {}
         for _, chunk in self.chunks():
             for stem, own in chunk.items():
-                # In one nesting, so that a loaded fit rounds as the original did.
+                # One order in memory makes a loaded fit round as the original did.
                 totals[stem] = np.ascontiguousarray(own).sum(axis=0) + totals.get(stem, 0)
         return {stem: total / self.posterior.n_draws for stem, total in totals.items()}
 
     def reader(self) -> Reader:
-        """The numbers of `chunks`, a few levels at a time. Ask in the order of `tiles`."""
+        """It reads the numbers of `chunks`, some levels at a time. Ask in the order of `tiles`."""
         if self.are_sampled:
             return lambda stem, levels: self._sampled(stem)[:, levels]
         return self._integrated.reader()
 
     def tiles(self, stem: str) -> Indices:
-        """For each of a term's levels, a number that it shares with those drawn along with it."""
+        """Numbers a term's levels, so that those which are drawn together share a number."""
         if self.are_sampled:
             return np.zeros(len(self.job.problem.terms[stem].levels), dtype=np.intp)
         return self._integrated.tile_of[self._integrated.places[stem][0]]
@@ -83,17 +94,17 @@ class Effects:
 
 @dataclass(frozen=True)
 class _Tile:
-    """Whole subtrees of the blocks that are not kept, with their ancestors."""
+    """A tile holds whole subtrees of the blocks that are not kept, with their ancestors."""
 
-    levels: list[Indices]  # ascending, for each block
+    levels: list[Indices]  # Each block's levels are in ascending order.
     reduction: Reduction
 
 
 class _Integrated:
-    """The integrated form: given each draw of all else, the effects are exactly normal.
+    """In the integrated form, given a draw of all else, the effects are exactly normal.
 
     The coarsest blocks are kept, as far as they fit. Given those, the subtrees below are
-    independent. A block's effects are (width, draws, levels), in the sweep's coordinates.
+    independent. A block's effects are (width, draws, levels), in the elimination's basis.
     """
 
     def __init__(self, job: Job, posterior: Posterior, seed: int) -> None:
@@ -105,7 +116,7 @@ class _Integrated:
         self._given = np.vstack([-coefficients, np.ones(self._n_draws)])
         self._sigma = posterior.pooled("sigma")
         self._factors = [block_factor(b, posterior.factors) / self._sigma[:, 0] for b in nest]
-        self.places = {  # a term's block, and its columns there
+        self.places = {  # This gives each term's block, and its columns there.
             term.stem: (depth, own)
             for depth, block in enumerate(nest)
             for term, own in zip(block.terms, block.spans, strict=True)
@@ -131,7 +142,7 @@ class _Integrated:
     def reader(self) -> Reader:
         @lru_cache(maxsize=self.n_lazy)
         def whole_tile(number: int) -> list[Floats]:
-            """Each block as (levels, width, draws), where a level is quick to pick out."""
+            """Returns each block as (levels, width, draws), where a level is quick to pick out."""
             pairs = zip(self._tiles[number].levels, self._nest[: self.n_lazy], strict=False)
             blocks = [np.empty((len(own), block.width, self._n_draws)) for own, block in pairs]
             for run in self._runs():
@@ -153,11 +164,11 @@ class _Integrated:
         return read
 
     def conditional_means(self) -> dict[str, Floats]:
-        """The average of each draw's exact mean: less work than drawing, and less noise."""
+        """Averaging each draw's exact mean takes less work than drawing, and has less noise."""
         merged, no_noise = MergedLevels.of(self._reduction), [np.zeros(1)] * len(self._nest)
         totals = [np.zeros(1)] * len(self._nest)
         for draws in chunks(self._n_draws, merged.reduction.D.size):
-            found = self._sweep(merged.reduction, draws, no_noise, {})
+            found = self._solve(merged.reduction, draws, no_noise, {})
             totals = [total + own.sum(axis=1) for total, own in zip(totals, found, strict=True)]
         totals[0] = merged.expand(totals[0])
         return {
@@ -181,7 +192,7 @@ class _Integrated:
         for draws in chunks(self._n_draws, work) if kept else ():
             noise = [np.zeros(1)] * self.n_lazy  # What lies below has no bearing on these.
             noise += [self._noise(rng, draws, depth, nest[depth].n_levels) for depth in depths]
-            found = self._sweep(self._reduction, draws, noise, {})
+            found = self._solve(self._reduction, draws, noise, {})
             for depth in depths:
                 kept[depth][:, draws] = found[depth]
         return kept
@@ -191,13 +202,13 @@ class _Integrated:
         rng = np.random.default_rng([self._seed, _STREAM, 1 + number, run.start])
         noise = [self._noise(rng, run, d, len(tile.levels[d])) for d in range(self.n_lazy)]
         known = {depth: kept[:, run][..., tile.levels[depth]] for depth, kept in self._kept.items()}
-        return self._sweep(tile.reduction, run, noise, known)[: self.n_lazy]
+        return self._solve(tile.reduction, run, noise, known)[: self.n_lazy]
 
     def _noise(self, rng: np.random.Generator, draws: slice, depth: int, n_levels: int) -> Floats:
         sigma = self._sigma[draws]
         return sigma * rng.standard_normal((self._nest[depth].width, len(sigma), n_levels))
 
-    def _sweep(
+    def _solve(
         self, reduction: Reduction, draws: slice, noise: list[Floats], known: dict[int, Floats]
     ) -> list[Floats]:
         factors = [factor[..., draws] for factor in self._factors]
@@ -213,14 +224,14 @@ class _Integrated:
 
     @cached_property
     def tile_of(self) -> list[Indices]:
-        """For each block, each level's tile."""
+        """Gives each level's tile, block by block."""
         tiles = [np.zeros(block.n_levels, dtype=np.intp) for block in self._nest]
         if self.n_lazy:
             parents = self._reduction.nesting.parents[: self.n_lazy - 1]
-            roots = np.arange(self._nest[0].n_levels)
+            ancestors = np.arange(self._nest[0].n_levels)
             for above in parents:
-                roots = above[roots]
-            leaves = np.bincount(roots)
+                ancestors = above[ancestors]
+            leaves = np.bincount(ancestors)
             starts = (leaves.cumsum() - leaves) // _TILE_LEVELS
             tiles[len(parents)] = np.unique(starts, return_inverse=True)[1]
             for depth in reversed(range(len(parents))):

@@ -48,7 +48,7 @@ class Fitted:
 
     @property
     def failure_notes(self) -> tuple[str, ...]:
-        """The sentence that marks whatever is derived from this fit, if it failed its checks."""
+        """If the fit failed its checks, this sentence marks whatever is derived from it."""
         if self.diagnostics.ok:
             return ()
         faults = " and ".join(self.diagnostics.faults)
@@ -60,15 +60,14 @@ class Fitted:
 
     @cached_property
     def named_draws(self) -> dict[str, Floats]:
-        """Each parameter's draws, as (chains, draws)."""
+        """Each parameter's draws are (chains, draws)."""
         names = (parameter.name for parameter in self.posterior.model.parameters)
         return dict(zip(names, self.posterior.reported, strict=True))
 
     def summary(self, prob: float = 0.95) -> pd.DataFrame:
         """The population-level parameters, with central intervals of probability `prob`."""
-        return summary_table(
-            list(self.named_draws), self.posterior.reported, self.convergence, prob
-        )
+        names = list(self.named_draws)
+        return summary_table(names, self.posterior.reported, self.convergence, prob)
 
 
 def summary_table(

@@ -10,12 +10,11 @@ from lmer2stan.grammar import OptionError
 from lmer2stan.transpiler import Parameter
 
 from ..analysis.prediction.predicting import predict_draws
+from ..analysis.prediction.responses import observed_response
 from ..posterior.fitted import Fitted
-from ..posterior.storage.draws import whole_effects
 from ..posterior.storage.provenance import versions
 from ..support.arrays import Floats, chunks
 from ..support.extras import require
-from .observed import observed_response
 
 _MOST_BYTES = 4 * 2**30
 _OWN_NAMES = ("chain", "draw", "row", "y", "beta", "coefficient", "threshold", "thresholds")
@@ -36,12 +35,14 @@ def to_arviz(
     arviz = require("arviz", "arviz")
     design = fit.design
     posterior = _Variables(fit)
-    posterior.add_parameters()
     if effects:
         posterior.add_effects()
     groups = {"posterior": posterior.values, "observed_data": {"y": observed_response(design)}}
     if statistics := fit.diagnostics.sample_stats:
-        groups["sample_stats"] = _sample_stats(statistics, fit.diagnostics.max_treedepth)
+        kinds: dict[str, type] = {"diverging": bool, "tree_depth": int, "n_steps": int}
+        typed: dict[str, Any] = {k: x.astype(kinds.get(k, float)) for k, x in statistics.items()}
+        typed["reached_max_treedepth"] = typed["tree_depth"] == fit.diagnostics.max_treedepth
+        groups["sample_stats"] = typed
     if posterior_predictive:
         replicated = predict_draws(fit, kind="observation")
         groups["posterior_predictive"] = {"y": replicated.reshape(*fit.posterior.shape, -1)}
@@ -64,16 +65,8 @@ def to_arviz(
     return data
 
 
-def _sample_stats(statistics: dict[str, Floats], max_treedepth: int | None) -> dict[str, Any]:
-    kinds = {"diverging": bool, "tree_depth": int, "n_steps": int}
-    typed: dict[str, Any] = {
-        name: x.astype(kinds.get(name, float)) for name, x in statistics.items()
-    }
-    return typed | {"reached_max_treedepth": typed["tree_depth"] == max_treedepth}
-
-
 def _log_likelihood(fit: Fitted) -> Floats:
-    """This is each row's, given the group effects."""
+    """Returns each row's log likelihood, given the group effects."""
     observed, auxiliary = fit.job.problem.observed, fit.posterior.auxiliary
     values, constant = predict_draws(fit, kind="link"), observed.log_constant()
     for draws in chunks(*values.shape):
@@ -84,13 +77,11 @@ def _log_likelihood(fit: Fitted) -> Floats:
 
 class _Variables:
     def __init__(self, fit: Fitted) -> None:
-        self._fit, self._model = fit, fit.posterior.model
+        self._fit = fit
         self.values: dict[str, Floats] = {}
         self.dims: dict[str, list[str]] = {}
         self.coords: dict[str, Any] = {}
-
-    def add_parameters(self) -> None:
-        model = self._model
+        model = fit.posterior.model
         self._add("beta", model.coefficients, "coefficient", [c.name for c in model.coefficients])
         self._add("thresholds", model.thresholds, "threshold", [t.name for t in model.thresholds])
         for term in model.terms:
@@ -98,19 +89,17 @@ class _Variables:
             pairs = [f"{later}.{earlier}" for earlier, later in combinations(columns, 2)]
             self._add(f"sd_{term.stem}", term.sds, f"{term.stem}_column", columns)
             self._add(f"cor_{term.stem}", term.cors, f"{term.stem}_pair", pairs)
-        for quantity in model.auxiliary:
-            self._add(quantity.name, [quantity], "", [])
+        for parameter in model.auxiliary:
+            self._add(parameter.name, [parameter], "", [])
 
     def _add(
-        self, name: str, quantities: Sequence[Parameter], dim: str, labels: Sequence[str]
+        self, name: str, parameters: Sequence[Parameter], dim: str, labels: Sequence[str]
     ) -> None:
-        """One quantity that stands for all the labels, or has none, is a scalar."""
-        if not quantities:
+        """One parameter that stands for all the labels, or has none, is a scalar."""
+        if not parameters:
             return
-        values = np.stack(
-            [self._fit.named_draws[quantity.name] for quantity in quantities], axis=-1
-        )
-        if len(quantities) == len(labels):
+        values = np.stack([self._fit.named_draws[own.name] for own in parameters], axis=-1)
+        if len(parameters) == len(labels):
             self.values[name], self.dims[name], self.coords[dim] = values, [dim], list(labels)
         else:
             self.values[name] = values[..., 0]
@@ -125,7 +114,7 @@ class _Variables:
         terms = fit.job.problem.terms
         taken = {*_OWN_NAMES, *self.values}
         taken.update(name for s in terms for name in (f"b_{s}", f"{s}_column", f"{s}_pair"))
-        for stem, values in whole_effects(fit).items():
+        for stem, values in fit.effects.whole().items():
             term = terms[stem].term
             level = f"{term.group_stem}_level" if term.group_stem in taken else term.group_stem
             column = f"{stem}_column"

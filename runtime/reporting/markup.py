@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 from html import escape
 
 from ..posterior.fitted import Fitted
+from .printed import HEADINGS, summary_cells
 
-_HEADINGS = ["Parameter", "Mean", "SD", "2.5%", "97.5%", "ESS", "R-hat"]
 _FAILED = "border-left: 4px solid #c0392b; padding-left: 0.8em; font-weight: bold"
 
 
@@ -43,7 +43,7 @@ def sizes(fit: Fitted) -> str:
 
 
 def overview(fit: Fitted) -> str:
-    """What was fitted, with anything that the reader must know before the numbers."""
+    """Says what was fitted, and anything that the reader must know before the numbers."""
     family = fit.design.family
     parts = [element("p", f"{family.name} family, {family.link} link; {sizes(fit)}.")]
     if fit.posterior.model.prior_only:
@@ -59,7 +59,6 @@ def verdict(fit: Fitted) -> str:
 
 
 def estimates(fit: Fitted) -> str:
-    from .printed import summary_cells
-
     summary = fit.summary()
-    return table(_HEADINGS, ([name, *summary_cells(summary, name)] for name in summary.index))
+    rows = ([name, *summary_cells(summary, name)] for name in summary.index)
+    return table(["Parameter", *HEADINGS], rows)

@@ -47,7 +47,7 @@ def _model(fit: Fitted) -> Iterator[str]:
         yield f"We left out {counted(len(dropped), 'column')} that the others determine: {names}."
     if model.prior_only:
         yield "The likelihood was left out, so the draws are from the prior."
-    n_chosen = sum(quantity.stated is not None for quantity in model.parameters)
+    n_chosen = sum(parameter.stated is not None for parameter in model.parameters)
     priors = "partly chosen by us and otherwise lmer2stan's weakly informative defaults"
     if n_chosen in (0, len(model.parameters)):
         priors = "chosen by us" if n_chosen else "lmer2stan's weakly informative defaults"

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 import pandas as pd
 
 from lmer2stan.program import Program
-from lmer2stan.transpiler import GroupEffects, Model, wrapped
+from lmer2stan.transpiler import Model, wrapped
 
 from ..fitting.sampling.diagnostics import Diagnostics
 from ..fitting.sampling.settings import Settings
 
-_HEADINGS = ["Mean", "SD", "2.5%", "97.5%", "ESS", "R-hat"]
+HEADINGS = ["Mean", "SD", "2.5%", "97.5%", "ESS", "R-hat"]
 
 
 def printed_summary(
@@ -21,6 +21,7 @@ def printed_summary(
     verdict = [wrapped(line) for line in str(diagnostics).splitlines()]
     groups = {term.source.group: findings.n_levels[term.stem] for term in model.terms}
     counts = "; ".join(f"{group}, {n_levels}" for group, n_levels in groups.items())
+    of_family = [own.name for own in model.auxiliary if own.name != "sigma" or not model.terms]
     run = (
         f"{settings.chains} chains of {settings.draws} draws, seed {settings.seed}; "
         f"{program.form} form on {settings.engine}"
@@ -32,7 +33,7 @@ def printed_summary(
         [wrapped(f"Number of obs: {findings.n_rows}{f', groups: {counts}' if counts else ''}")],
         _plain_table("Fixed effects:", [c.name for c in model.coefficients], table),
         _plain_table("Thresholds:", [t.name for t in model.thresholds], table),
-        _plain_table("Family parameters:", _family_parameters(model), table),
+        _plain_table("Family parameters:", of_family, table),
         [wrapped(note) for note in findings.notes],
         [*(verdict if diagnostics.ok else []), run],
     ]
@@ -42,10 +43,10 @@ def printed_summary(
 def _heading(model: Model) -> list[str]:
     kind = "linear" if model.likelihood.is_linear_normal else "generalized linear"
     title = f"Bayesian {kind} mixed model" if model.terms else f"Bayesian {kind} model"
-    users = [quantity for quantity in model.parameters if quantity.stated is not None]
+    users = [parameter for parameter in model.parameters if parameter.stated is not None]
     priors = "the defaults" if not users else "yours"
     if 0 < len(users) < len(model.parameters):
-        priors = f"yours for {', '.join(quantity.name for quantity in users)}; else the defaults"
+        priors = f"yours for {', '.join(own.name for own in users)}; else the defaults"
     return [
         f"{title}, PRIORS ONLY: the data were not used" if model.prior_only else title,
         wrapped(f"Formula: {' '.join(model.outline.formula.text.split())}"),
@@ -54,31 +55,22 @@ def _heading(model: Model) -> list[str]:
     ]
 
 
-def _family_parameters(model: Model) -> list[str]:
-    return [q.name for q in model.auxiliary if q.name != "sigma" or not model.terms]
-
-
 def _random_effects(model: Model, table: pd.DataFrame) -> list[str]:
     if not model.terms:
         return []
-    rows = [["Groups", "Name", *_HEADINGS]]
+    rows = [["Groups", "Name", *HEADINGS]]
     for term in model.terms:
-        for position, quantity in enumerate(term.sds + term.cors):
+        for position, parameter in enumerate(term.sds + term.cors):
             group = "" if position else term.group_label
-            rows.append(
-                [group, _short_name(term, quantity.name), *summary_cells(table, quantity.name)]
-            )
+            name = parameter.name.removesuffix(f"|{term.group_label}").replace("_", " ", 1)
+            rows.append([group, name, *summary_cells(table, parameter.name)])
     if model.family.has_residual:
         rows.append(["Residual", "sigma", *summary_cells(table, "sigma")])
     return ["Random effects:", *(" " + line for line in _aligned(rows, n_left=2))]
 
 
-def _short_name(term: GroupEffects, name: str) -> str:
-    return name.removesuffix(f"|{term.group_label}").replace("_", " ", 1)
-
-
 def _plain_table(title: str, names: list[str], table: pd.DataFrame) -> list[str]:
-    rows = [["", *_HEADINGS], *([name, *summary_cells(table, name)] for name in names)]
+    rows = [["", *HEADINGS], *([name, *summary_cells(table, name)] for name in names)]
     return [title, *(" " + line for line in _aligned(rows, n_left=1))] if names else []
 
 
@@ -87,11 +79,8 @@ def summary_cells(table: pd.DataFrame, name: str) -> list[str]:
     mean, sd, lower, upper, ess, _, rhat = table.loc[[name]].to_numpy()[0]
     decimals = 2 - math.floor(math.log10(sd)) if sd > 0 else 3
     style = f".{max(decimals, 0)}f" if -6 <= decimals <= 8 else ".3e"
-    return [
-        *(format(value, style) for value in (mean, sd, lower, upper)),
-        f"{ess:.0f}",
-        f"{rhat:.2f}",
-    ]
+    estimates = [format(value, style) for value in (mean, sd, lower, upper)]
+    return [*estimates, f"{ess:.0f}", f"{rhat:.2f}"]
 
 
 def _aligned(rows: Sequence[list[str]], n_left: int) -> list[str]:

@@ -24,7 +24,7 @@ class PriorDraws:
         self._terms: dict[str, dict[str, Floats | None]] = {}
 
     def of(self, parameter: Parameter) -> Floats | None:
-        """None if the prior is flat, or has no marginal that can be drawn on its own."""
+        """Returns None if the prior is flat, or has no marginal that can be drawn on its own."""
         model = self._model
         for stem, data in self._problem.terms.items():
             if parameter in data.term.sds + data.term.cors:
@@ -45,11 +45,11 @@ class PriorDraws:
         return self._between(distribution(prior), *tail_masses(prior, parameter.bounds), count)
 
     def _between(self, law: Any, low: Any, high: Any, count: int) -> Floats:
-        """Draws whose upper tails have masses between these two."""
+        """Returns draws whose upper tails have masses between these two."""
         return np.asarray(law.isf(low + (high - low) * self._rng.random(count)))
 
     def _combination(self, weights: Floats) -> Floats | None:
-        """Draws of weights @ beta, or None if it moves with a coefficient whose prior is flat."""
+        """Draws weights @ beta, unless it moves with a coefficient whose prior is flat."""
         constant, shares, sd = default_given_stated(self._problem, weights)
         total = self._rng.normal(constant, sd, _MOST_DRAWS)
         for k in np.flatnonzero(shares):
@@ -60,7 +60,7 @@ class PriorDraws:
 
     @cached_property
     def _thresholds(self) -> Floats | None:
-        """Gibbs sampling: each lies between its neighbours."""
+        """Each must lie between its neighbours, so they are drawn by Gibbs sampling."""
         thresholds = self._model.thresholds
         shift: Floats | None = np.zeros(_GIBBS_DRAWS)
         if self._model.coefficients and not all(own.stated for own in thresholds):

@@ -10,9 +10,9 @@ from lmer2stan.grammar import Error
 
 from ..posterior.fitted import Fitted
 from ..support.extras import require
-from .figures import plot
 from .markup import element, estimates, formula_text, overview, table, verdict
 from .paragraph import methods_paragraph
+from .plotting import plot
 
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 _STYLE = """

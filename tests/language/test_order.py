@@ -10,6 +10,7 @@ import lmer2stan
 from lmer2stan import DataError
 from lmer2stan.runtime.posterior.storage.archive import reading, write_document
 from lmer2stan.runtime.posterior.storage.designs import pack_design, unpack_design
+from lmer2stan.runtime.posterior.storage.migration import add_scores_and_times
 
 SCALE = ["never", "rarely", "sometimes", "often", "always"]
 
@@ -104,6 +105,7 @@ def test_an_alphabetical_order_is_no_scale(left, dtype):
 def test_an_older_file_counts_only_the_levels_with_rows(tmp_path):
     def as_first_saved(stored):
         del stored["category_scores"], stored["coding"]["random"][0]["times"]
+        add_scores_and_times(stored)
 
     data = table(pd.Categorical(["rarely", "often", "always"], SCALE))
     design = lmer2stan.design("t ~ ar1(0 + factor(2^g) | t)", data, family="cumulative")

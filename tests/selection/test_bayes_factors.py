@@ -1,5 +1,7 @@
 """Bayes factors against quadrature, and their errors against repetition."""
 
+import sys
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -10,6 +12,7 @@ from scipy import integrate, special, stats
 
 import lmer2stan
 from catalogue import CASES
+from lmer2stan.runtime.analysis.bayes_factors.refitting import Refitter
 from lmer2stan.runtime.analysis.bayes_factors.simple_effects import simple_effect
 from lmer2stan.runtime.analysis.bayes_factors.variances import constrain, unconstrain
 
@@ -317,3 +320,11 @@ def test_a_flat_intercept_does_not_flatten_a_centred_predictor():
     factor = fit("y ~ x + (1 | g)", table, priors={"(Intercept)": "flat"})
     factor = factor.bayes_factor("x", "default")
     assert factor.prior == f"normal(0, {2.5 * table['y'].std() / 0.5:.4g}) (default)"
+
+
+def test_a_fit_made_on_an_engine_that_is_missing_here_is_refitted_on_the_default(monkeypatch):
+    here = fit(NESTED, grouped(0.8))
+    elsewhere = replace(here, settings=replace(here.settings, engine="cmdstan"))
+    monkeypatch.setitem(sys.modules, "cmdstanpy", None)
+    refitted = Refitter(elsewhere.settings, np.random.default_rng(1)).fit(here.job, 1000)
+    assert refitted.settings.engine == here.settings.engine

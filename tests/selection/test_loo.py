@@ -13,7 +13,7 @@ from catalogue import CASES, simulated
 from lmer2stan.runtime import Job
 from lmer2stan.runtime.analysis.loo import leaving_out
 from lmer2stan.runtime.analysis.loo.cases import Cases
-from lmer2stan.runtime.analysis.loo.integration import Sets
+from lmer2stan.runtime.analysis.loo.integration import CaseSets
 from lmer2stan.runtime.analysis.loo.psis import leave_out
 
 slow = pytest.mark.slow
@@ -170,7 +170,9 @@ def test_every_family_by_row_and_by_group(family):
 def test_quadrature_of_a_correlated_block_agrees_with_a_dense_normal_density():
     found, table = fit("y ~ x + (z | subj) + (0 + x | subj)", draws=25, weights="w"), simulated()
     (block,), unit = found.job.problem.nests[0], table["subj"].to_numpy()
-    sets = Sets(found, found.effects.reader(), (block,), Cases.whole_rows(found.job.problem), unit)
+    sets = CaseSets(
+        found, found.effects.reader(), (block,), Cases.whole_rows(found.job.problem), unit
+    )
     value = {
         name: found.posterior.reported[k, 0, 0] for k, name in enumerate(found.summary().index)
     }

@@ -40,12 +40,12 @@ def log_mean_exp(values: Floats) -> Floats:
 
 
 def shares(logs: Floats) -> Floats:
-    """Each value over their mean: to first order, its influence on the log of that mean."""
+    """A value over the mean of all is, to first order, its influence on the log of that mean."""
     return np.exp(logs - log_mean_exp(logs))
 
 
 def variance_of_mean(series: Floats) -> float:
-    """From the means of consecutive batches, which allows for autocorrelation."""
+    """It comes from the means of consecutive batches, which allows for autocorrelation."""
     means = [batch.mean() for batch in np.array_split(series, min(_BATCHES, len(series)))]
     return float(np.var(means, ddof=1) / len(means))
 
@@ -68,7 +68,7 @@ class Bridge:
         """Both are log(first density / second density), at the draws of each."""
 
         def chances(shift: float) -> tuple[Floats, Floats]:
-            """That a draw would be taken for one of the other side."""
+            """Returns the log chance that each draw is taken for one from the other density."""
             return -np.logaddexp(0, at_first - shift), -np.logaddexp(0, shift - at_second)
 
         finite = [values[np.isfinite(values)] for values in (at_first, at_second)]

@@ -19,7 +19,7 @@ from ...posterior.fitted import Fitted
 from ...support.arrays import Floats, chunks
 from .bridging import Bridge, Estimate, average
 from .hypothesis import Hypothesis
-from .refitting import Samples
+from .refitting import ModelFits
 from .variances import Factors, constrain, unconstrain
 
 
@@ -53,25 +53,25 @@ def _conditionals(job: Job, sigma: Floats, factors: Factors) -> Iterator[_Condit
             log_scale -= merged.half_log_determinant(elimination)
         else:
             cross = whole[..., None] / sigma[draws] ** 2
-        root = cholesky(cross + pilot.prior_cross[..., None])
-        yield _Conditional(draws, cross, log_scale, root[:n, :n], root[n, :n])
+        factor = cholesky(cross + pilot.prior_cross[..., None])
+        yield _Conditional(draws, cross, log_scale, factor[:n, :n], factor[n, :n])
 
 
 def log_conditionals_at_zero(fit: Fitted, hypothesis: Hypothesis) -> Floats:
-    """By draw, the coefficient's density given the variances. Its prior must be normal."""
+    """Returns the log density at zero given each draw's variances. The prior must be normal."""
     job, position, found = fit.job, hypothesis.position, []
     row, reference = job.problem.to_beta[position], job.pilot.reference[position]
     for given in _conditionals(job, fit.posterior.pooled("sigma")[:, 0], fit.posterior.factors):
-        spread = solve(given.factor, row[:, None, None])[:, 0]
-        mean = reference + (spread * given.location).sum(axis=0)
-        found.append(log_normal_density(mean, 0, np.linalg.norm(spread, axis=0)))
+        loadings = solve(given.factor, row[:, None, None])[:, 0]
+        mean = reference + (loadings * given.location).sum(axis=0)
+        found.append(log_normal_density(mean, 0, np.linalg.norm(loadings, axis=0)))
     return np.concatenate(found)
 
 
 def _log_joint(
     job: Job, position: int, variances: Floats, given: Floats, is_standard: bool
 ) -> Floats:
-    """The standardised coefficients, and as a last column the log density in those coordinates.
+    """Returns the standardised coefficients, and their log density as a last column.
 
     `given` holds the coefficients, as reported or already standardised.
     """
@@ -94,8 +94,8 @@ def _log_joint(
     return np.column_stack([standard, np.nan_to_num(total, nan=-np.inf, neginf=-np.inf)])
 
 
-def marginal_likelihood(samples: Samples, position: int) -> Estimate:
-    """Up to a constant that does not depend on the tested coefficient's prior."""
+def marginal_likelihood(samples: ModelFits, position: int) -> Estimate:
+    """It leaves out a constant that does not depend on the tested coefficient's prior."""
     job, rng = samples.job, samples.refitter.rng
 
     def evaluate(fit: Fitted) -> Floats:
@@ -108,23 +108,22 @@ def marginal_likelihood(samples: Samples, position: int) -> Estimate:
     shaping, points = np.split(table[:, :-1], [len(table) // 3])
     log_joint = table[len(shaping) :, -1]
     n_variances = points.shape[1] - job.problem.model.n_eliminated
-    centre, spread = shaping.mean(axis=0), np.diag(shaping.std(axis=0))
+    centre, factor = shaping.mean(axis=0), np.diag(shaping.std(axis=0))
     covariance = np.atleast_2d(np.cov(shaping[:, :n_variances].T))
-    spread[:n_variances, :n_variances] = np.linalg.cholesky(covariance)
+    factor[:n_variances, :n_variances] = np.linalg.cholesky(covariance)
     if job.problem.model.has_normal_coefficients:
         centre[n_variances:] = 0
-        spread[n_variances:, n_variances:] = np.eye(job.problem.model.n_eliminated)
+        factor[n_variances:, n_variances:] = np.eye(job.problem.model.n_eliminated)
 
     def log_proposal(scores: Floats) -> Floats:
-        return np.asarray(
-            log_normal_density(scores, 0, 1).sum(axis=1) - np.log(spread.diagonal()).sum()
-        )
+        log_determinant = np.log(factor.diagonal()).sum()
+        return np.asarray(log_normal_density(scores, 0, 1).sum(axis=1) - log_determinant)
 
     scores = rng.standard_normal((2 * len(points), len(centre)))
-    variances, standard = np.split(centre + scores @ spread.T, [n_variances], axis=1)
+    variances, standard = np.split(centre + scores @ factor.T, [n_variances], axis=1)
     with np.errstate(all="ignore"):  # Some proposals lie outside a prior's bounds.
         proposed = _log_joint(job, position, variances, standard, True)[:, -1]
-    own_scores = np.linalg.solve(spread, (points - centre).T).T
+    own_scores = np.linalg.solve(factor, (points - centre).T).T
     bridge = Bridge.of(log_joint - log_proposal(own_scores), proposed - log_proposal(scores))
     return bridge.estimate
 
@@ -132,11 +131,11 @@ def marginal_likelihood(samples: Samples, position: int) -> Estimate:
 class TwoBridges:
     """The full model's marginal likelihood over the null's."""
 
-    def __init__(self, hypothesis: Hypothesis, full: Samples, null: Samples) -> None:
+    def __init__(self, hypothesis: Hypothesis, full: ModelFits, null: ModelFits) -> None:
         self.hypothesis, self.samples = hypothesis, [full, null]
         self.parts = [self._measure(samples) for samples in self.samples]
 
-    def _measure(self, samples: Samples) -> Estimate:
+    def _measure(self, samples: ModelFits) -> Estimate:
         estimate = marginal_likelihood(samples, self.hypothesis.position)
         if samples is self.samples[0]:
             return estimate

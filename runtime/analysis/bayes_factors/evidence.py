@@ -1,4 +1,4 @@
-"""Bayes factors for one coefficient: chooses the method, and samples until it is precise."""
+"""Chooses the method for a coefficient's Bayes factor, and samples until it is precise."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -16,10 +16,10 @@ from ...support.threads import one_blas_thread
 from ..loo.psis import pareto_k
 from . import collapsed, lines
 from .bridging import Estimate, average
-from .factors import BayesFactor, Sensitivity
 from .hypothesis import Hypothesis
 from .ladder import Ladder
-from .refitting import CHAINS, DRAWS, Refitter, Samples
+from .refitting import CHAINS, DRAWS, ModelFits, Refitter
+from .results import BayesFactor, Sensitivity
 from .simple_effects import simple_effect
 
 _STREAM = 2_000_003  # It keeps these random numbers apart from the fit's others.
@@ -64,9 +64,9 @@ def bayes_factor(
     found = []
     for hypothesis in hypotheses:
         if hypothesis.stated == own.stated and is_usable:
-            hypothesis, full = own, Samples(fit.job, refitter, fit)
+            hypothesis, full = own, ModelFits(fit.job, refitter, fit)
         else:
-            full = Samples(hypothesis.job, refitter)
+            full = ModelFits(hypothesis.job, refitter)
         found.append(replace(_weigh(hypothesis, full, max_error), remarks=remarks))
     return found[0] if priors is None or isinstance(priors, str) else Sensitivity(tuple(found))
 
@@ -82,7 +82,7 @@ def _listed(priors: str | Iterable[str]) -> list[str]:
 
 
 @one_blas_thread()
-def _weigh(hypothesis: Hypothesis, full: Samples, max_error: float | None) -> BayesFactor:
+def _weigh(hypothesis: Hypothesis, full: ModelFits, max_error: float | None) -> BayesFactor:
     problem, refitter = hypothesis.problem, full.refitter
     is_normal = problem.model.likelihood.is_linear_normal
     is_collapsed = is_normal and len(problem.nests) <= 1
@@ -92,7 +92,7 @@ def _weigh(hypothesis: Hypothesis, full: Samples, max_error: float | None) -> Ba
         leeway = np.clip(abs(estimate.log) / _DECISIVE, 1, 4) ** 2
         return max_error or float(leeway * (_NORMAL_ERROR if is_normal else _OTHER_ERROR))
 
-    def result(estimate: Estimate, method: str, samples: list[Samples]) -> BayesFactor:
+    def result(estimate: Estimate, method: str, samples: list[ModelFits]) -> BayesFactor:
         notes = _notes(estimate, target(estimate), samples)
         prior = hypothesis.describe()
         return BayesFactor(hypothesis.name, estimate.log, estimate.error, prior, method, notes)
@@ -105,7 +105,7 @@ def _weigh(hypothesis: Hypothesis, full: Samples, max_error: float | None) -> Ba
             return result(estimate, "conditional density", [full])
 
     most_draws = refitter.n_draws + _budget(problem, max_error)
-    null = refitter.held_at(hypothesis, 0.0, float(full.beta[:, hypothesis.position].std()))
+    null = refitter.fixed_at(hypothesis, 0.0, float(full.beta[:, hypothesis.position].std()))
     bridging = (
         collapsed.TwoBridges(hypothesis, full, null) if is_collapsed else Ladder(hypothesis, full)
     )
@@ -133,7 +133,7 @@ def _budget(problem: Problem, max_error: float | None) -> float:
     return float(draws if max_error is None else 10 * draws)
 
 
-def _notes(estimate: Estimate, target: float, samples: list[Samples]) -> tuple[str, ...]:
+def _notes(estimate: Estimate, target: float, samples: list[ModelFits]) -> tuple[str, ...]:
     notes = []
     if estimate.error > 1.1 * target:
         notes.append(f"Sampling stopped before the error was down to {target:.1%}.")

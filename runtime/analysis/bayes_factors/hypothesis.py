@@ -1,7 +1,7 @@
-"""One coefficient under test: its prior, and the models that hold it at a value.
+"""One coefficient under test: its prior, and the models that fix it at a value.
 
 The coefficients' prior is split into the tested one's, given the coefficients that have a user's
-prior, and all the rest. A model that holds the coefficient at a value has only the rest.
+prior, and all the rest. A model that fixes the coefficient at a value has only the rest.
 """
 
 from dataclasses import dataclass, replace
@@ -56,15 +56,12 @@ class Hypothesis:
         model = build_model(self.problem.model.outline, stated, False)
         return Hypothesis(self._job_with(model.coefficients[self.position].stated), self.position)
 
-    def held_at(self, value: float, width: float) -> Job:
+    def fixed_at(self, value: float, width: float) -> Job:
         return self._job_with(priors.Normal((value, width)))
 
     def _job_with(self, prior: Prior | None) -> Job:
-        model = self.problem.model
-        problem = replace(
-            self.problem, model=model.with_prior(model.coefficients[self.position], prior)
-        )
-        return replace(self.job, problem=problem, form="auto")
+        model = self.problem.model.with_prior(self.problem.model.coefficients[self.position], prior)
+        return replace(self.job, problem=replace(self.problem, model=model), form="auto")
 
     def refuse_undefined(self, accepts_default: bool) -> None:
         model = self.problem.model
@@ -83,11 +80,8 @@ class Hypothesis:
                 f"Under the flat prior on {self.name!r} there is no Bayes factor: the wider a "
                 f"prior, the more it favours zero. {way_out}"
             )
-        if flat := [
-            model.coefficients[k].name
-            for k, p in self._leaned_on.items()
-            if isinstance(p, priors.Flat)
-        ]:
+        others = self._moves_with.items()
+        if flat := [model.coefficients[k].name for k, p in others if isinstance(p, priors.Flat)]:
             raise PriorError(
                 f"The default prior of {self.name!r} moves with {', '.join(flat)}, whose prior is "
                 "flat. That makes it flat too, and then there is no Bayes factor. "
@@ -107,17 +101,17 @@ class Hypothesis:
         return default_given_stated(self.problem, np.eye(len(self.problem.mean_X))[self.position])
 
     @property
-    def _leaned_on(self) -> dict[int, Prior]:
-        """The user's priors with whose coefficients the tested one's default moves."""
+    def _moves_with(self) -> dict[int, Prior]:
+        """The tested coefficient's default moves with the coefficients that have these priors."""
         if self.stated is not None:
             return {}
         pairs = enumerate(zip(self.problem.model.coefficients, self._default[1], strict=True))
         return {k: c.prior for k, (c, slope) in pairs if c.stated and slope}
 
     def _normal_part(self) -> tuple[float, float, dict[int, Prior]]:
-        """The default's mean and sd with normal coefficients averaged over, and the others."""
+        """Returns the default's mean and sd, averaged over normal priors, and the other priors."""
         (mean, slopes, sd), others = self._default, {}
-        for k, prior in self._leaned_on.items():
+        for k, prior in self._moves_with.items():
             if isinstance(prior, priors.Normal):
                 mean += slopes[k] * prior.numbers[0]
                 sd = float(np.hypot(sd, slopes[k] * prior.numbers[1]))
@@ -126,7 +120,7 @@ class Hypothesis:
         return mean, sd, others
 
     def describe(self) -> str:
-        """The coefficient's marginal prior."""
+        """Writes out the coefficient's marginal prior."""
         if self.stated is not None:
             return str(self.stated)
         mean, sd, others = self._normal_part()
@@ -135,7 +129,7 @@ class Hypothesis:
         return f"normal({mean + 0:.4g}{shifts}, {sd:.4g}) (default)"
 
     def density_at_zero(self, rng: np.random.Generator) -> Estimate:
-        """Of the marginal prior."""
+        """Returns the marginal prior's density at zero."""
         if self.stated is not None:
             return Estimate(float(log_prior(self.stated, np.zeros(()))), 0)
         mean, sd, others = self._normal_part()
@@ -147,7 +141,7 @@ class Hypothesis:
         return average(log_mean_exp(log_normal_density(means, 0, sd)))
 
     def log_tested(self, beta: Floats) -> Floats:
-        """By draw, the tested coefficient's prior."""
+        """Returns the tested coefficient's log prior in each draw."""
         if self.stated is not None:
             return log_prior(self.stated, beta[:, self.position])
         constant, slopes, sd = self._default
@@ -155,10 +149,10 @@ class Hypothesis:
 
     @cached_property
     def _rest(self) -> Problem:
-        return self.held_at(0, 1).problem
+        return self.fixed_at(0, 1).problem
 
     def log_rest(self, beta: Floats, thresholds: Floats | None = None) -> Floats:
-        """By draw, the prior of the other coefficients and the thresholds, up to a constant."""
+        """Returns the log prior of the other coefficients and thresholds, up to a constant."""
         problem = self._rest
         default = problem.default_prior
         total = log_normal_density(beta @ default.rows.T, default.centre, default.sd).sum(axis=1)
@@ -172,17 +166,17 @@ class Hypothesis:
         return np.asarray(total)
 
     def log_null_weights(self, beta: Floats) -> Floats:
-        """From draws with the coefficient held at zero to the full prior conditional on zero.
+        """These reweight draws with the coefficient fixed at zero to the full prior given zero.
 
         Learning that the coefficient is zero says something of those that its default moves with.
         The weights are still to be divided by `null_normaliser`.
         """
-        if not self._leaned_on:
+        if not self._moves_with:
             return np.zeros(len(beta))
         return self.log_tested(np.where(np.arange(beta.shape[1]) == self.position, 0, beta))
 
     def null_normaliser(self, rng: np.random.Generator) -> Estimate:
-        return self.density_at_zero(rng) if self._leaned_on else Estimate(0, 0)
+        return self.density_at_zero(rng) if self._moves_with else Estimate(0, 0)
 
 
 def default_given_stated(problem: Problem, weights: Floats) -> tuple[float, Floats, float]:

@@ -2,7 +2,7 @@
 
 A bridge between the two posteriors, with the draws moved along their lines, is not troubled by
 thousands of group effects, as a bridge to a normal distribution would be. Where the posteriors lie
-far apart, models that hold the coefficient at values in between serve as rungs.
+far apart, models that fix the coefficient at values in between serve as rungs.
 """
 
 from functools import partial
@@ -16,36 +16,36 @@ from ...support.arrays import Floats
 from .bridging import Bridge, Estimate, log_mean_exp, shares, variance_of_mean
 from .hypothesis import Hypothesis
 from .lines import lines_through
-from .refitting import Samples
+from .refitting import ModelFits
 
 _GOOD_OVERLAP = 0.4  # Below it, a rung in between does more than longer chains.
 _SHORTEST_STEP_IN_SDS = 0.25
 
-Rung = float | None  # A rung holds the coefficient at this value. None is the full model.
+Rung = float | None  # A rung fixes the coefficient at this value. None is the full model.
 
 
 class Ladder:
-    def __init__(self, hypothesis: Hypothesis, full: Samples) -> None:
+    def __init__(self, hypothesis: Hypothesis, full: ModelFits) -> None:
         self.hypothesis, self.full = hypothesis, full
         drawn = full.beta[:, hypothesis.position]
         self.centre, self.sd = float(drawn.mean()), float(drawn.std())
-        between = (value for value in full.refitter.held_values if 0 < value / self.centre < 1)
+        between = (value for value in full.refitter.fixed if 0 < value / self.centre < 1)
         self.rungs: list[Rung] = [None, *sorted(between, key=abs, reverse=True), 0.0]
         self._measure()
 
     @property
-    def samples(self) -> list[Samples]:
+    def samples(self) -> list[ModelFits]:
         return list(map(self._samples, self.rungs))
 
-    def _samples(self, rung: Rung) -> Samples:
+    def _samples(self, rung: Rung) -> ModelFits:
         if rung is None:
             return self.full
-        return self.full.refitter.held_at(self.hypothesis, rung, self.sd)
+        return self.full.refitter.fixed_at(self.hypothesis, rung, self.sd)
 
     def _log_ratios(self, upper: Rung, lower: float, own: Rung, fit: Fitted) -> Floats:
-        """Of the upper rung's density to the lower's, at the draws of `own`, which is one of them.
+        """Compares the upper rung's density with the lower's, at the draws of `own`, one of them.
 
-        Beside the full model, a held one gains a stand-in for its missing dimension.
+        Beside the full model, a rung gains a stand-in for its missing dimension.
         """
         found = []
         for lines in lines_through(fit, self.hypothesis):

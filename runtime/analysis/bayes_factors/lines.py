@@ -25,7 +25,7 @@ from .variances import Factors
 
 @dataclass(frozen=True, eq=False)
 class Lines:
-    """Through a few draws. Pairs hold the value at the draw, and its slope along the line."""
+    """The lines through a few draws. A pair is the value at the draw and its slope on the line."""
 
     hypothesis: Hypothesis
     beta: tuple[Floats, Floats]
@@ -42,9 +42,9 @@ class Lines:
 
     @cached_property
     def _quadratic(self) -> tuple[Floats, Floats]:
-        """Gradient and curvature with a normal likelihood included."""
+        """Returns the gradient and curvature, which include the likelihood if that is normal."""
         observed, (eta, slope) = self.hypothesis.problem.observed, self.eta
-        if not observed.family.is_normal:
+        if not self.hypothesis.problem.model.likelihood.is_linear_normal:
             return self.gradient, self.curvature
         weighted, variance = slope * observed.weights, self.auxiliary["sigma"][:, 0] ** 2
         return (
@@ -52,8 +52,8 @@ class Lines:
             self.curvature + np.einsum("sn,sn->s", weighted, slope) / variance,
         )
 
-    def log_density(self, value: Floats | float, is_held: bool) -> Floats:
-        """With the coefficient at `value`. A model that holds it there has no prior on it."""
+    def log_density(self, value: Floats | float, is_fixed: bool) -> Floats:
+        """The coefficient is at `value`. A model that fixes it there has no prior on it."""
         hypothesis, step = self.hypothesis, (value - self.drawn)[:, None]
         beta, auxiliary = self.beta[0] + step * self.beta[1], dict(self.auxiliary)
         if "thresholds" in auxiliary:
@@ -61,15 +61,16 @@ class Lines:
         gradient, curvature = self._quadratic
         total = hypothesis.log_rest(beta, auxiliary.get("thresholds"))
         total -= step[:, 0] * (gradient + curvature * step[:, 0] / 2)
-        if not (observed := hypothesis.problem.observed).family.is_normal:
+        if not hypothesis.problem.model.likelihood.is_linear_normal:
+            observed = hypothesis.problem.observed
             with np.errstate(all="ignore"):  # The line may leave the link's range.
                 total += observed.log_kernel(self.eta[0] + step * self.eta[1], auxiliary).sum(1)
-        if not is_held:
+        if not is_fixed:
             total += hypothesis.log_tested(beta)
         return np.where(np.isnan(total), -np.inf, total)
 
     def normal_fit(self, centre: float, sd: float) -> tuple[Floats, Floats]:
-        """The full model's mean and sd along each line: exact if all is normal."""
+        """Returns the full model's mean and sd on each line, which are exact if all is normal."""
         low, middle, high = (self.log_density(centre + k * sd, False) for k in (-1, 0, 1))
         with np.errstate(invalid="ignore"):
             precision, slope = 2 * middle - low - high, (high - low) / 2
@@ -81,11 +82,8 @@ class Lines:
 def lines_through(fit: Fitted, hypothesis: Hypothesis) -> Iterator[Lines]:
     problem, pilot, posterior = hypothesis.problem, hypothesis.job.pilot, fit.posterior
     factors, beta, auxiliary = posterior.factors, posterior.beta, posterior.auxiliary
-    sigma = (
-        auxiliary["sigma"][:, 0]
-        if problem.model.likelihood.is_linear_normal
-        else np.ones(len(beta))
-    )
+    is_normal = problem.model.likelihood.is_linear_normal
+    sigma = auxiliary["sigma"][:, 0] if is_normal else np.ones(len(beta))
     whole = whole_cross_product(problem, pilot.weights, pilot.y)
     first = bool(problem.model.thresholds)
     numbers = max(problem.n_rows, whole.size, sum(r.D.size for r in pilot.reductions))
@@ -93,8 +91,8 @@ def lines_through(fit: Fitted, hypothesis: Hypothesis) -> Iterator[Lines]:
         for part in chunks(many.stop - many.start, numbers):
             draws = slice(many.start + part.start, many.start + part.stop)
             effects = {stem: values[part] for stem, values in all_effects.items()}
-            swept, standard = _direction(hypothesis, whole, factors, sigma, draws)
-            gradient, curvature, slopes = np.zeros(len(swept)), np.zeros(len(swept)), {}
+            moves, standard = _direction(hypothesis, whole, factors, sigma, draws)
+            gradient, curvature, slopes = np.zeros(len(moves)), np.zeros(len(moves)), {}
             for stem, slope in standard.items():
                 factor = problem.terms[stem].basis @ factors[stem][draws]
                 slopes[stem] = slope @ factor.swapaxes(1, 2)
@@ -104,10 +102,10 @@ def lines_through(fit: Fitted, hypothesis: Hypothesis) -> Iterator[Lines]:
             eta = _predictor(problem, beta[draws], effects, problem.design.offset)
             yield Lines(
                 hypothesis,
-                (beta[draws], swept[:, first:]),
-                (eta, _predictor(problem, swept[:, first:], slopes, None)),
+                (beta[draws], moves[:, first:]),
+                (eta, _predictor(problem, moves[:, first:], slopes, None)),
                 {name: values[draws] for name, values in auxiliary.items()},
-                -swept[:, :first],
+                -moves[:, :first],
                 gradient,
                 curvature,
             )
@@ -123,15 +121,12 @@ def _predictor(
 def _direction(
     hypothesis: Hypothesis, whole: Floats, factors: Factors, sigma: Floats, draws: slice
 ) -> tuple[Floats, dict[str, Floats]]:
-    """The regression on the tested coefficient of the swept ones and of the standard effects.
+    """Regresses all the coefficients and the standardised effects on the tested coefficient.
 
     Crossed nests are taken to add their shares to the covariances, as they do when balanced.
     """
-    problem, pilot, n = (
-        hypothesis.problem,
-        hypothesis.job.pilot,
-        hypothesis.problem.model.n_eliminated,
-    )
+    problem, pilot = hypothesis.problem, hypothesis.job.pilot
+    n = problem.model.n_eliminated
     position, scale = hypothesis.position + bool(problem.model.thresholds), sigma[draws, None, None]
 
     def covariances(cross: Floats) -> Floats:
@@ -140,24 +135,22 @@ def _direction(
 
     total, standard = (1 - len(pilot.reductions)) * covariances(whole), {}
     for reduction in pilot.reductions:
-        elimination, nest = (
-            eliminate_draws(reduction, factors, sigma, draws),
-            reduction.nesting.nest,
-        )
+        elimination = eliminate_draws(reduction, factors, sigma, draws)
+        nest = reduction.nesting.nest
         total += (own := covariances(elimination.cross))
         given = np.vstack([-own.T, np.zeros(len(own))])
         found = elimination.substitute(given, [np.zeros(())] * len(nest))
         for block, (v, _) in zip(nest, found, strict=True):
             for term, span in zip(block.terms, block.spans, strict=True):
                 standard[term.stem] = v[span].transpose(1, 2, 0) / scale
-    swept = total @ problem.to_beta.T
-    variance = swept[:, position, None]
-    return swept / variance, {stem: v / variance[:, None] for stem, v in standard.items()}
+    moves = total @ problem.to_beta.T
+    variance = moves[:, position, None]
+    return moves / variance, {stem: v / variance[:, None] for stem, v in standard.items()}
 
 
 def log_conditionals_at_zero(fit: Fitted, hypothesis: Hypothesis) -> Floats:
-    """By draw, the density given the line. The likelihood and the priors must be normal."""
+    """Returns the log density at zero on each line. The likelihood and priors must be normal."""
     drawn = fit.posterior.beta[:, hypothesis.position]
     centre, sd = drawn.mean(), drawn.std()
     fits = (lines.normal_fit(centre, sd) for lines in lines_through(fit, hypothesis))
-    return np.concatenate([log_normal_density(mean, 0, spread) for mean, spread in fits])
+    return np.concatenate([log_normal_density(mean, 0, line_sd) for mean, line_sd in fits])

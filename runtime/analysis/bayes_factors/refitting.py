@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ...fitting.engines.client import open_session
+from ...fitting.engines.client import is_installed, open_session
 from ...fitting.job import Job
 from ...fitting.sampling.settings import Settings
 from ...posterior.fitted import Fitted
@@ -16,8 +16,8 @@ from .hypothesis import Hypothesis
 CHAINS, DRAWS = 4, 1000
 _LONGEST_CHAIN = 8000
 _MOST_EFFECT_DRAWS = 50_000_000
-# A prior this many posterior sds wide holds a coefficient fixed. The bias is about its square.
-_HELD_WITHIN = 1e-3
+# A prior this many posterior sds wide fixes a coefficient. The bias is about its square.
+_FIXED_WITHIN = 1e-3
 
 
 @dataclass(eq=False)
@@ -25,7 +25,7 @@ class Refitter:
     settings: Settings
     rng: np.random.Generator
     n_draws: int = 0
-    _held: dict[float, "Samples"] = field(default_factory=dict)
+    fixed: dict[float, "ModelFits"] = field(default_factory=dict)
 
     def fit(self, job: Job, draws: int) -> Fitted:
         if job.plan.form != "integrated":
@@ -37,25 +37,22 @@ class Refitter:
             draws,
             seed=int(self.rng.integers(2**31)),
             cores=self.settings.cores,
-            engine=self.settings.engine,
+            # A loaded fit may have been made on another machine.
+            engine=self.settings.engine if is_installed(self.settings.engine) else None,
             progress=self.settings.progress,
         )
         self.n_draws += CHAINS * draws
         with open_session(settings.engine) as session:
             return sample_posterior(job, settings, session)
 
-    def held_at(self, hypothesis: Hypothesis, value: float, sd: float) -> "Samples":
+    def fixed_at(self, hypothesis: Hypothesis, value: float, sd: float) -> "ModelFits":
         """These models do not depend on the tested prior, so a list of priors shares them."""
-        if value not in self._held:
-            self._held[value] = Samples(hypothesis.held_at(value, _HELD_WITHIN * sd), self)
-        return self._held[value]
-
-    @property
-    def held_values(self) -> list[float]:
-        return list(self._held)
+        if value not in self.fixed:
+            self.fixed[value] = ModelFits(hypothesis.fixed_at(value, _FIXED_WITHIN * sd), self)
+        return self.fixed[value]
 
 
-class Samples:
+class ModelFits:
     """All the fits so far of one model."""
 
     def __init__(self, job: Job, refitter: Refitter, given: Fitted | None = None) -> None:
@@ -76,7 +73,7 @@ class Samples:
         self.fits.append(self.refitter.fit(self.job, draws))
 
     def by_draw(self, key: object, compute: Callable[[Fitted], Floats]) -> Floats:
-        """`compute` of all the fits, end to end. Under one key it sees each fit only once."""
+        """Joins the results of `compute` for all the fits. Under one key it sees each only once."""
         known = self._known.setdefault(key, [])
         known += map(compute, self.fits[len(known) :])
         return np.concatenate(known)

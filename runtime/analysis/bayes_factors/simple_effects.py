@@ -8,7 +8,7 @@ from ...data.design.matrices import term_width
 
 
 def simple_effect(fixed: MatrixCoding, position: int) -> tuple[str, ...]:
-    """One sentence on where this column's effect holds, or none if it holds everywhere."""
+    """Says in a sentence where this column's effect holds, unless it holds everywhere."""
     owners = [term for term in fixed.terms for _ in range(term_width(term))]
     owners = [term for k, term in enumerate(owners) if k not in fixed.omitted]
     own = {part.variable for part in owners[position]}
@@ -21,7 +21,7 @@ def simple_effect(fixed: MatrixCoding, position: int) -> tuple[str, ...]:
 
 
 def _place(part: Part) -> str:
-    """Where this variable adds nothing to the effect."""
+    """Says where this variable adds nothing to the effect."""
     if isinstance(part.coding, FactorCoding) and not part.every_level:
         contrasts = contrast_matrix(part.coding)
         for level, row in zip(part.coding.levels, contrasts, strict=True):

@@ -21,7 +21,7 @@ Factors = dict[str, Floats]  # Each term's stem leads to its Lambda, as (draws, 
 
 
 def unconstrain(posterior: Posterior) -> Floats:
-    """(draws, coordinates): log sigma, then each term's log sds and its correlations."""
+    """Each draw's row holds log sigma, then each term's log sds and its correlations' logits."""
     parts = [np.log(posterior.pooled("sigma"))]
     for term in posterior.model.terms:
         factor = posterior.factor(term)
@@ -36,7 +36,7 @@ def unconstrain(posterior: Posterior) -> Floats:
 
 
 def constrain(problem: Problem, points: Floats) -> tuple[Floats, Factors, Floats]:
-    """Sigma, the factors, and the points' log prior up to a constant."""
+    """Returns sigma, the factors, and the points' log prior up to a constant."""
     coordinates, total = iter(points.T), np.zeros(len(points))
 
     def scale(parameter: Parameter) -> Floats:
@@ -46,12 +46,12 @@ def constrain(problem: Problem, points: Floats) -> tuple[Floats, Factors, Floats
 
     sigma, factors = scale(problem.model.auxiliary[0]), {}
     for term in problem.model.terms:
-        sds, root = np.column_stack(list(map(scale, term.sds))), np.eye(term.width)
+        sds, factor = np.column_stack(list(map(scale, term.sds))), np.eye(term.width)
         if term.cors:
             logits = np.column_stack([next(coordinates) for _ in term.cors])
-            root, log_density = _correlation_factor(term, logits)
+            factor, log_density = _correlation_factor(term, logits)
             total += log_density.sum(axis=1)
-        factors[term.stem] = sds[:, :, None] * root
+        factors[term.stem] = sds[:, :, None] * factor
     return sigma, factors, total
 
 
@@ -62,5 +62,5 @@ def _correlation_factor(term: GroupEffects, logits: Floats) -> tuple[Floats, Flo
     if isinstance(prior, priors.Lkj):
         shapes = lkj_shapes(prior.numbers[0], term.width)
         return factor_of_partials(values, term.width), log_slopes * shapes
-    root = cholesky(correlation_matrix(term, values).transpose(1, 2, 0)).transpose(2, 0, 1)
-    return root, log_slopes + log_prior(prior, values)
+    factor = cholesky(correlation_matrix(term, values).transpose(1, 2, 0)).transpose(2, 0, 1)
+    return factor, log_slopes + log_prior(prior, values)

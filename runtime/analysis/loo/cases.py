@@ -18,7 +18,7 @@ class Cases:
     row: Indices
     count: Floats
     response: Floats  # Unlike the likelihood's own, it is never logged.
-    observed: Observed  # It describes one of each.
+    observed: Observed  # It describes a single case of each kind.
 
     @classmethod
     def whole_rows(cls, problem: Problem) -> "Cases":
@@ -27,7 +27,7 @@ class Cases:
 
     @classmethod
     def single(cls, problem: Problem) -> "Cases":
-        """The smallest cases, which are the same however the table sums or counts them."""
+        """Returns the smallest cases, which are the same however the table sums or counts them."""
         rows, observed = cls.whole_rows(problem), problem.observed
         if rows.is_continuous:  # Its weights are precisions.
             return rows

@@ -30,7 +30,7 @@ class UnsettledError(Exception):
 
 
 @dataclass(frozen=True, eq=False)
-class Sets:
+class CaseSets:
     """The cases are sorted by set, and within it by the levels of the nest, coarsest first."""
 
     fit: Fitted
@@ -40,7 +40,7 @@ class Sets:
     owner: Indices  # This gives each case's set, ascending from 0.
 
     def log_likelihood(self) -> Floats:
-        """(sets, draws), without the likelihood's constants."""
+        """The result is (sets, draws), and leaves out the likelihood's constants."""
         n_draws, width = self.fit.posterior.n_draws, sum(block.width for block in self.nest)
         is_exact = self.fit.posterior.model.likelihood.is_linear_normal
         order = 0 if is_exact else self._enough_nodes()
@@ -52,11 +52,9 @@ class Sets:
 
     @cached_property
     def _starts(self) -> list[Indices]:
-        """Where each level begins, block by block from the finest, and then each set."""
-        keys = [
-            *(self.fit.job.problem.index(block)[self.cases.row] for block in self.nest),
-            self.owner,
-        ]
+        """Finds where each level begins, block by block from the finest, and then each set."""
+        problem = self.fit.job.problem
+        keys = [*(problem.index(block)[self.cases.row] for block in self.nest), self.owner]
         changes = np.logical_or.accumulate(np.diff(keys[::-1], prepend=-1) != 0)
         return [np.flatnonzero(change) for change in changes[::-1]]
 
@@ -66,7 +64,7 @@ class Sets:
 
     @cached_property
     def _given(self) -> tuple[Floats, list[TermOnRows], Floats | None]:
-        """X, the terms that stay, and the offset."""
+        """Returns X, the terms that are not integrated out, and the offset."""
         design, own = self.fit.design, {term.stem for block in self.nest for term in block.terms}
         terms = []
         for stem, data in self.fit.job.problem.terms.items():
@@ -97,7 +95,7 @@ class Sets:
         return np.add.reduceat(by_level, self._starts[depth].searchsorted(self._starts[into]), -1)
 
     def _exact(self, draws: Indices) -> Floats:
-        """The elimination, with a residual for each draw, and stopped at the sets."""
+        """Runs the elimination with a residual for each draw, and stops it at the sets."""
         observed, count, Z = self.cases.observed, self.cases.count, self._columns
         variance = self.fit.posterior.pooled("sigma")[draws] ** 2
         weights, residual = observed.weights * count, observed.y - self._eta(draws)
@@ -117,7 +115,7 @@ class Sets:
 
     @cached_property
     def _drawn(self) -> Floats:
-        """The block's own effects on the sweep's columns, as (width, draws, levels)."""
+        """Returns the block's effects in the elimination's basis, as (width, draws, levels)."""
         problem, (block,) = self.fit.job.problem, self.nest
         levels = problem.index(block)[self.cases.row[self._starts[0]]]
         parts = [
@@ -127,7 +125,7 @@ class Sets:
         return np.concatenate(parts, axis=-1).transpose(2, 0, 1)
 
     def _by_nodes(self, draws: Indices, order: int) -> Floats:
-        """Gauss-Hermite quadrature around each level's mode in each draw."""
+        """Integrates by Gauss-Hermite quadrature around each level's mode in each draw."""
         eta, kernel = self._eta(draws), partial(self._kernel, draws=draws)
         Lambda = self._factors(draws)[0][..., None]
         U = np.einsum("abs,an->bsn", Lambda[..., 0], self._columns)

@@ -20,12 +20,12 @@ from ...support.threads import map_in_threads, one_blas_thread
 from ..prediction.predicting import by_label
 from ..prediction.predictor import coded_rows, predictor_by_rows
 from .cases import Cases
-from .integration import WIDEST_BLOCK, Sets, UnsettledError
+from .integration import WIDEST_BLOCK, CaseSets, UnsettledError
 from .psis import FEWEST_DRAWS, leave_out
 from .scores import Loo
 
 _DOUBTFUL_K = 0.5
-_LARGEST_LEVEL = 100  # Among more cases than this, one has little hold on their level's effects.
+_LARGEST_LEVEL = 100  # Among more cases than this, one barely moves their level's effects.
 _MOST_SUMS = 25_000_000
 
 
@@ -58,7 +58,7 @@ def loo(fit: Fitted, by: Any = None) -> Loo:
 
 
 def _kernels(fit: Fitted, cases: Cases) -> Iterator[tuple[Indices, Floats]]:
-    """Some cases at a time, with their log likelihood without its constants, as (cases, draws)."""
+    """Yields some cases at a time, with their log likelihood's kernel as (cases, draws)."""
     fitted = coded_rows(fit.design, None, {block.group for block in fit.design.random}, None, None)
     sizes = np.bincount(cases.row, minlength=len(fitted.X))
     starts = sizes.cumsum() - sizes
@@ -82,15 +82,13 @@ def _by_case(fit: Fitted, cases: Cases) -> Floats:
 
 
 def _given_their_levels(fit: Fitted, cases: Cases, k: Floats) -> Iterator[tuple[Indices, Floats]]:
-    """The doubtful cases' likelihood, each with the effects of its smallest level integrated out.
+    """Yields each doubtful case's likelihood, with its smallest level's effects integrated out.
 
     A case that is nearly alone in a level decides its effects, which reweighting cannot undo.
     """
     problem, read = fit.job.problem, fit.effects.reader()
-    blocks = [block for nest in problem.nests for block in nest]
-    blocks = [
-        b for b in blocks if problem.model.likelihood.is_linear_normal or b.width <= WIDEST_BLOCK
-    ]
+    is_exact = problem.model.likelihood.is_linear_normal
+    blocks = [b for nest in problem.nests for b in nest if is_exact or b.width <= WIDEST_BLOCK]
     if not blocks:
         return
     indices = [problem.index(block)[cases.row] for block in blocks]
@@ -108,8 +106,8 @@ def _given_their_levels(fit: Fitted, cases: Cases, k: Floats) -> Iterator[tuple[
             whole = cases.take(together := np.concatenate(members))
             rest = replace(whole, count=whole.count - (together == own[owner]))
             with suppress(UnsettledError):  # These cases then keep their high Pareto k.
-                logs = [Sets(fit, read, (block,), x, owner).log_likelihood() for x in (whole, rest)]
-                yield own, logs[0] - logs[1]
+                sets = (CaseSets(fit, read, (block,), some, owner) for some in (whole, rest))
+                yield own, np.subtract(*(some.log_likelihood() for some in sets))
 
 
 def _by_group(fit: Fitted, group: Indices, name: str) -> Floats:
@@ -123,8 +121,9 @@ def _by_group(fit: Fitted, group: Indices, name: str) -> Floats:
     for first in range(0, n_groups, step):
         rows = order[bounds[first] : bounds[min(first + step, n_groups)]]
         if nest:
+            sets = CaseSets(fit, read, nest, cases.take(rows), group[rows] - first)
             try:
-                logs = Sets(fit, read, nest, cases.take(rows), group[rows] - first).log_likelihood()
+                logs = sets.log_likelihood()
             except UnsettledError:
                 raise _refusal(name, "quadrature does not settle on their effects") from None
         else:
@@ -137,12 +136,12 @@ def _by_group(fit: Fitted, group: Indices, name: str) -> Floats:
 
 
 def _sorted_into(coarsest: Indices, finer: list[Indices]) -> tuple[Indices, Indices]:
-    """The order that sorts by these indices, and where each run of the coarsest begins and ends."""
+    """Returns the order that sorts by these indices, and the bounds of the coarsest's runs."""
     return np.lexsort([*finer, coarsest]), np.concatenate([[0], np.bincount(coarsest).cumsum()])
 
 
 def _blocks_within(problem: Problem, group: Indices, name: str) -> Nest:
-    """The blocks whose levels leave with the groups, finest first."""
+    """Returns the blocks whose levels are left out with the groups, finest first."""
     blocks = (b for nest in problem.nests for b in nest if lies_within(problem.index(b), group))
     nest = tuple(sorted(blocks, key=lambda block: -block.n_levels))
     for inner, outer in pairwise(nest):
@@ -166,7 +165,7 @@ def _refusal(name: str, cause: str) -> OptionError:
 
 
 def _groups(design: Design, by: Any) -> tuple[Indices, pd.Index]:
-    """Each fitted row's group, and the groups' labels."""
+    """Returns each fitted row's group, and the groups' labels."""
     if isinstance(by, str):
         blocks = {block.group: block for block in design.random}
         if by in blocks:

@@ -20,7 +20,7 @@ def pareto_k(log_ratios: Floats) -> float:
 
 
 def leave_out(log_likelihood: Floats) -> Floats:
-    """From (units, draws) to each unit's elpd, p_loo and Pareto k.
+    """Turns (units, draws) into each unit's elpd, p_loo and Pareto k.
 
     A draw's weight is one over its likelihood, so outside the smoothed tail their product is
     the same in every draw, and the draws' order does not matter.
@@ -42,7 +42,7 @@ def leave_out(log_likelihood: Floats) -> Floats:
 
 
 def _smoothed(tail: Floats) -> tuple[Floats, Floats]:
-    """Log weights and Pareto k, from log ratios that rise from the last one outside to 0."""
+    """Returns log weights and Pareto k. The log ratios rise from just below the tail to 0."""
     n_tail, cutoff = tail.shape[1] - 1, np.exp(tail[:, :1])
     with np.errstate(all="ignore"):
         k, scale = _fit_pareto(np.exp(tail[:, 1:]) - cutoff)
@@ -55,7 +55,7 @@ def _smoothed(tail: Floats) -> tuple[Floats, Floats]:
 
 
 def _fit_pareto(excesses: Floats) -> tuple[Floats, Floats]:
-    """Shape and scale from sorted rows, by Zhang and Stephens (2009), with k shrunk towards 0.5."""
+    """Fits k and a scale to sorted rows (Zhang and Stephens 2009), and shrinks k towards 0.5."""
     n = excesses.shape[1]
     n_grid = 30 + int(n**0.5)
     shares = np.full(n, 1 / n)

@@ -13,7 +13,7 @@ from .psis import largest_reliable_k
 
 
 def standard_error(values: Floats, counts: Floats) -> float:
-    """Of the counted values' sum, over the data that might have been collected instead."""
+    """Says how the counted values' sum would vary over other data that might be collected."""
     n = counts.sum()
     return float(np.sqrt(counts @ (values - counts @ values / n) ** 2 * n / (n - 1)))
 

@@ -34,7 +34,7 @@ class Cells:
 @dataclass(frozen=True, eq=False)
 class Averages:
     keys: pd.DataFrame
-    draws: Floats  # (keys, draws), with NaN for a mean that the data say nothing of.
+    draws: Floats  # It is (keys, draws), with NaN for a mean that the data say nothing of.
     quantity: str
     note: str
 

@@ -25,11 +25,11 @@ _ROUNDING_OF_SIZE, _ROUNDING_OF_SD = 1e-14, 1e-9
 @dataclass(frozen=True, eq=False)
 class Comparisons:
     names: list[str]
-    places: Indices  # (contrasts, terms) are the positions of the means that each one takes.
-    weights: Floats  # (contrasts, terms)
+    places: Indices  # Each contrast has a row, with the positions of the means that it takes.
+    weights: Floats  # It has the shape of `places`.
 
     def differences(self, means: Floats, chosen: slice) -> Floats:
-        """(contrasts, draws). One that is only rounding error in every draw is exactly zero."""
+        """Returns (contrasts, draws). A contrast that is only rounding error becomes zero."""
         weights = self.weights[chosen, :, None]
         terms = np.where(weights != 0, weights * means[self.places[chosen]], 0)
         found, sizes = terms.sum(axis=1), np.abs(terms).sum(axis=1)

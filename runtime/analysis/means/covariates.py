@@ -23,8 +23,8 @@ Names = str | Iterable[str] | None
 @dataclass(frozen=True, eq=False)
 class Covariate:
     data: "pd.Series[Any]"
-    firsts: Indices  # The first row with each distinct value, in the order of the values.
-    codes: Indices  # Each row's position among the distinct values.
+    firsts: Indices  # These are the first rows with each distinct value, in the values' order.
+    codes: Indices  # This gives each row's position among the distinct values.
     is_factor: bool  # Numbers with two values count as a factor, as they do in emmeans.
 
     @property
@@ -39,9 +39,8 @@ def covariates(design: Design) -> dict[str, Covariate]:
         order: Any = vector.codes if isinstance(vector, Factor) else vector.values
         _, firsts, codes = np.unique(order, return_index=True, return_inverse=True)
         # Times that as.numeric() or as.Date() converts are numbers to the model.
-        is_factor = (isinstance(vector, Factor) and not vector.objection) or len(
-            firsts
-        ) <= most_levels.get(name, 2)
+        has_levels = isinstance(vector, Factor) and not vector.objection
+        is_factor = has_levels or len(firsts) <= most_levels.get(name, 2)
         found[name] = Covariate(design.frame[name], firsts, codes, is_factor)
     return found
 

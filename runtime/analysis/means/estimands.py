@@ -43,7 +43,7 @@ def find_estimand(fit: Fitted, scale: str, groups: str, statistic: str | None) -
     design = fit.design
     law = law_of(design.family, fit.posterior.auxiliary, scores=design.category_scores)
     if scale == "response":
-        found = _of_response(design, law, statistic)
+        found = _of_response(fit, law, statistic)
     elif statistic == "median":
         raise OptionError('A median is on the response\'s scale. Leave out scale="link".')
     else:
@@ -56,12 +56,12 @@ def find_estimand(fit: Fitted, scale: str, groups: str, statistic: str | None) -
     return replace(found, label=label, is_over_groups=groups == "average")
 
 
-def _of_response(design: Design, law: ResponseLaw, statistic: str | None) -> Estimand:
-    family = design.family
+def _of_response(fit: Fitted, law: ResponseLaw, statistic: str | None) -> Estimand:
+    design, family = fit.design, fit.design.family
     has_median = family.is_symmetric and family.link is IDENTITY
     name, inverse = _users_units(design, has_median)
     is_linear = inverse.growth is Growth.LINEAR
-    is_normal = family.is_normal and not family.logs_response
+    is_normal = fit.posterior.model.likelihood.is_linear_normal and not family.logs_response
     has_mean = is_linear or (inverse.growth is Growth.SMOOTH and is_normal)
     if statistic == "mean" and not has_mean:
         raise OptionError(
@@ -75,15 +75,12 @@ def _of_response(design: Design, law: ResponseLaw, statistic: str | None) -> Est
                 'Use statistic="mean".'
             )
         remark = "Computed on the link scale and carried back to the response scale"
-        return Estimand(
-            f"median of {name}",
-            (remark,),
-            finish=lambda eta: inverse(link_functions(law.scale).mean(eta)),
-        )
+        mean = link_functions(law.scale).mean
+        return Estimand(f"median of {name}", (remark,), finish=lambda eta: inverse(mean(eta)))
 
     weight, remarks = 1.0, ["On the response scale"]
-    uses_spread = family.logs_response or not is_linear
-    if design.weights is not None and family.weights_are_precisions and uses_spread:
+    uses_variance = family.logs_response or not is_linear
+    if design.weights is not None and family.weights_are_precisions and uses_variance:
         weight = float(design.weights.mean())
         remarks.append(f"for an observation of weight {weight:.6g}")
     law = law_of(family, law.values, weight, scores=law.scores)
@@ -94,21 +91,19 @@ def _of_response(design: Design, law: ResponseLaw, statistic: str | None) -> Est
         sd = np.sqrt(variance + law.variance(0))
         return normal_average(inverse, eta, sd, step=0.4, reach=16)
 
-    what = {Support.SUCCESSES: "probability", Support.ORDINAL: "mean score"}.get(
-        family.support, "mean"
-    )
-    return Estimand(f"{what} of {name}", tuple(remarks), of_cells)
+    words = {Support.SUCCESSES: "probability", Support.ORDINAL: "mean score"}
+    return Estimand(f"{words.get(family.support, 'mean')} of {name}", tuple(remarks), of_cells)
 
 
 def _users_units(design: Design, has_median: bool) -> tuple[str, Inverse]:
-    """The response's column and the way back to it; or, if there is none, the left side."""
+    """Returns the response's column and the inverse that leads to it, or else the left side."""
     left = design.formula.response
     columns = [name for name in names_in(left.expression) if name in design.coding.columns]
     if len(columns) == 1 and design.family.support not in (Support.SUCCESSES, Support.ORDINAL):
         first: Indices = np.zeros(1, dtype=np.intp)
         inverse = invert(left.expression, columns[0], evaluator_on(Table(design.frame), first))
         if inverse and inverse.steps and (has_median or inverse.growth is Growth.LINEAR):
-            # An even power has two ways back, and the data say whether this one is theirs.
+            # An even power has two inverses, and the data say whether this one is theirs.
             original = design.frame[columns[0]].to_numpy(dtype=float)
             back = inverse(design.response)
             if np.allclose(back, original, rtol=1e-6, atol=1e-6 * np.abs(original).mean()):

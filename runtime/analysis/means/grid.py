@@ -27,7 +27,7 @@ Values = Mapping[str, "pd.Series[Any]"]
 
 
 def reference_grid(design: Design, shown: list[str], at: Mapping[str, Any] | None) -> Cells:
-    """A mean for each combination of the shown predictors, the first varying slowest."""
+    """There is a mean for each combination of the shown predictors. The first varies slowest."""
     chosen = _chosen_values(design, at)
     if len(set(shown)) < len(shown):
         raise OptionError(f"A predictor is named twice in {listed(shown)}.")
@@ -105,7 +105,7 @@ def _combinations(
     shown: Collection[str],
     chosen: Collection[str],
 ) -> tuple[pd.DataFrame, Floats]:
-    """The cells as positions among each predictor's values, and their weights.
+    """Returns the cells as positions among each predictor's values, and their weights.
 
     A nest's weight is shared among its own levels, so that a nest with more counts no more.
     """
@@ -133,7 +133,7 @@ def _combinations(
 
 
 def _gaps(nests: pd.DataFrame, is_filled: Any, are_levels_chosen: bool) -> Any:
-    """The empty nests that an average cannot leave out without unbalancing its factors.
+    """Finds the empty nests that an average cannot leave out without unbalancing its factors.
 
     They get every level, which makes the mean inestimable wherever the level matters. Choosing
     some levels also chooses the values of the outer factors that go with them.
@@ -145,7 +145,7 @@ def _gaps(nests: pd.DataFrame, is_filled: Any, are_levels_chosen: bool) -> Any:
 def _occurs(
     name: str, nests: pd.DataFrame, values: Values, columns: Mapping[str, Covariate]
 ) -> Any:
-    """For each nest and each value of the named predictor, whether the data have them together."""
+    """Says whether the data have each nest together with each value of the named predictor."""
 
     def codes(name: str) -> Indices:
         known = {label: code for code, label in enumerate(_labels(name, columns[name].levels))}

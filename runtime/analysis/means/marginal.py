@@ -99,7 +99,7 @@ def contrasts(
 
 
 def _runs(keys: pd.DataFrame) -> list[slice]:
-    """The stretches of equal rows. Under nesting they differ in length."""
+    """Finds the stretches of equal rows. Under nesting they differ in length."""
     values = keys.to_numpy(dtype=object)
     starts = [0, *(1 + np.flatnonzero((values[1:] != values[:-1]).any(axis=1))).tolist()]
     return list(map(slice, starts, [*starts[1:], len(keys)]))

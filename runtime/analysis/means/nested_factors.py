@@ -12,7 +12,7 @@ _QUICK_ROWS = 1000  # Nearly all crossed factors show within so many rows that t
 
 
 def find_nesting(design: Design, columns: Mapping[str, Covariate]) -> dict[str, list[str]]:
-    """For each nested column, the fixed factors that it is nested in.
+    """Finds the fixed factors that each nested column is nested in.
 
     As in emmeans, either the data or the formula can say so.
     """
@@ -33,14 +33,14 @@ def find_nesting(design: Design, columns: Mapping[str, Covariate]) -> dict[str, 
 
 
 def determines(column: Covariate, other: Covariate) -> bool:
-    """Whether each value of the column goes with just one value of the other."""
+    """Says whether each value of the column goes with just one value of the other."""
     usual = other.codes[column.firsts]
     parts = slice(_QUICK_ROWS), slice(None)
     return all(np.array_equal(usual[column.codes[rows]], other.codes[rows]) for rows in parts)
 
 
 def _only_within(design: Design, name: str, factors: Mapping[str, Covariate]) -> list[str]:
-    """The factors that the formula nests this one in, as a/b does, if any level is missing there.
+    """Finds the factors that the formula nests this one in, as a/b does, if they lack a level.
 
     Where every level occurs in every nest, crossing the factors gives the same cells.
     """

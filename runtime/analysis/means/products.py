@@ -35,7 +35,7 @@ class Product:
 
 
 def find_products(columns: Mapping[str, Covariate], free: Collection[str]) -> dict[str, Product]:
-    """The products among the columns that are not `free`, each after any that it needs."""
+    """Finds the products among the columns that are not `free`, each after any that it needs."""
     numbers = {
         name: column.data.to_numpy(dtype=float, na_value=np.nan)
         for name, column in columns.items()
@@ -64,7 +64,7 @@ def find_products(columns: Mapping[str, Covariate], free: Collection[str]) -> di
 
 
 def _candidates(numbers: Mapping[str, Floats]) -> Iterator[tuple[str, tuple[str, ...]]]:
-    """Each column with the products that are parallel to it in a few rows, shortest first."""
+    """Yields each column with the products parallel to it in a few rows, shortest first."""
     names, n_rows = list(numbers), len(next(iter(numbers.values())))
     # With its extremes among the rows, not even a rare dummy is zero in all of them.
     extremes = [row for values in numbers.values() for row in (values.argmin(), values.argmax())]

@@ -9,11 +9,11 @@ from ...data.design.design import Design
 from ...data.design.replay import Replayer
 from ...support.arrays import Floats
 
-_TOLERANCE = 1e-5  # well above the one at which columns are dropped
+_TOLERANCE = 1e-5  # This is well above the tolerance at which columns are dropped.
 
 
 def is_inestimable(design: Design, data: object) -> NDArray[np.bool_]:
-    """The rows where a dropped column is not what the kept ones made it in the fitted data."""
+    """Finds the rows where a dropped column does not follow the kept ones as it did in the fit."""
     coding = replace(design.coding, fixed=replace(design.coding.fixed, omitted=()))
     # Thresholds stand in for the first column, which therefore counts as kept.
     dropped = list(design.coding.fixed.omitted[design.categories is not None :])

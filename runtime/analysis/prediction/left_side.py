@@ -16,11 +16,11 @@ from ...data.design.evaluator import Evaluator
 from ...data.design.table import Table
 from ...support.arrays import Floats, Indices
 
-Evaluate = Callable[[Node], Floats]  # the parts that do not hold the column
+Evaluate = Callable[[Node], Floats]  # It evaluates the parts that do not contain the column.
 
 
 class Growth(IntEnum):
-    """What a way back does to a normal variable."""
+    """This says what an inverse does to a normal variable."""
 
     LINEAR = 0
     SMOOTH = 1  # It has a mean.
@@ -79,7 +79,7 @@ def evaluator_on(table: Table, rows: Indices) -> Evaluate:
 
 
 def invert(left: Node, column: str, evaluate: Evaluate) -> Inverse | None:
-    """The way from the left side's values back to the column's, if there is one."""
+    """Finds the function from the left side's values back to the column's, if there is one."""
     if sum(isinstance(part, Name) and part.name == column for part in walk(left)) != 1:
         return None
     steps: list[Step] = []
@@ -92,7 +92,7 @@ def invert(left: Node, column: str, evaluate: Evaluate) -> Inverse | None:
 
 
 def _peel(node: Node, column: str, evaluate: Evaluate) -> tuple[Node, list[Step]] | None:
-    """The part of the node that holds the column, and the steps that lead back to it."""
+    """Returns the part of the node that contains the column, and the steps that lead back to it."""
     match node:
         case Parenthesis(inner) | Unary("+", inner):
             return inner, []

@@ -29,7 +29,7 @@ from .responses import refuse_impossible
 Groups = bool | str | Iterable[str]
 
 _KINDS = ("link", "mean", "observation", "category")
-_STREAM = 1_000_037  # keeps these random numbers apart from all others of the fit
+_STREAM = 1_000_037  # It keeps these random numbers apart from the fit's others.
 _MOST_BYTES = 4 * 2**30
 
 
@@ -134,10 +134,8 @@ class _Prediction:
             newdata = read_if_path(newdata)
             self.index = Table(newdata).index
         self._fit, self._kind = fit, kind
-        weights, offset = (
-            by_label("weights", weights, self.index),
-            by_label("offset", offset, self.index),
-        )
+        weights = by_label("weights", weights, self.index)
+        offset = by_label("offset", offset, self.index)
         self._rows = coded_rows(design, newdata, _group_names(design, groups), weights, offset)
         _check_levels(self._rows, new_groups)
         self._check_weights(weights is not None)
@@ -155,9 +153,8 @@ class _Prediction:
                 yield positions, eta
                 continue
             refuse_impossible(fit.design.family, eta, positions)
-            weights, trials = (
-                1.0 if given is None else given[positions] for given in (rows.weights, rows.trials)
-            )
+            weights = 1.0 if rows.weights is None else rows.weights[positions]
+            trials = 1.0 if rows.trials is None else rows.trials[positions]
             law = law_of(fit.design.family, auxiliary, weights, trials, fit.design.category_scores)
             if self._kind == "mean":
                 yield positions, law.mean(eta)
@@ -180,8 +177,8 @@ class _Prediction:
                     "the probability without them."
                 )
             return
-        uses_spread = self._kind == "mean" and family.logs_response
-        if not (family.weights_are_precisions and (is_observation or uses_spread)):
+        uses_variance = self._kind == "mean" and family.logs_response
+        if not (family.weights_are_precisions and (is_observation or uses_variance)):
             if are_given:
                 raise OptionError(
                     f'weights would change nothing: kind="{self._kind}" of the {family.name} '

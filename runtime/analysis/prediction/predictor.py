@@ -16,16 +16,16 @@ from ...posterior.effects import Reader
 from ...posterior.fitted import Fitted
 from ...support.arrays import Floats, Indices, chunks
 
-_STREAM = 1_000_033  # keeps these random numbers apart from all others of the fit
+_STREAM = 1_000_033  # It keeps these random numbers apart from the fit's others.
 
-# A random term on some rows: its Z, its effects as (draws, levels, width), and each row's level.
+# On some rows, a random term is its Z, its effects as (draws, levels, width), and each row's level.
 TermOnRows = tuple[Floats, Floats, Indices]
 
 
 def linear_predictor(
     X: Floats, beta: Floats, terms: Iterable[TermOnRows], offset: Floats | None
 ) -> Floats:
-    """(draws, rows). The longer axis is the inner one in memory, which is much faster."""
+    """Returns (draws, rows). The longer axis is the inner one in memory, which is much faster."""
     has_more_draws = len(beta) > len(X)
     eta = (X @ beta.T).T if has_more_draws else beta @ X.T
     if offset is not None:
@@ -48,7 +48,7 @@ def covariance_factor(fit: Fitted, data: TermData) -> Floats:
 def coded_rows(
     design: Design, newdata: object, groups: Collection[str], weights: ByRow, offset: ByRow
 ) -> Replay:
-    """The new rows, or else the fitted ones, with the random terms of these groups only."""
+    """Codes the new rows, or else the fitted ones, with the random terms of these groups only."""
     kept = [k for k, block in enumerate(design.random) if block.group in groups]
     if newdata is None:
         blocks = [design.random[k] for k in kept]
@@ -64,10 +64,10 @@ def predictor_by_rows(
     numbers_each: int = 1,
     is_wanted: NDArray[np.bool_] | None = None,
 ) -> Iterator[tuple[Indices, Floats]]:
-    """Positions of rows, and their predictor as (draws, rows). They come in no set order."""
+    """Yields positions of rows, in no set order, and their predictor as (draws, rows)."""
     groups = {block.group for block in rows.random}
     terms = [data for data in fit.job.problem.terms.values() if data.term.source.group in groups]
-    parts = [_Part(fit, *pair) for pair in zip(terms, rows.random, strict=True)]
+    parts = [_Term(fit, *pair) for pair in zip(terms, rows.random, strict=True)]
     read = fit.effects.reader()
     X, beta = rows.X.to_numpy(dtype=float), fit.posterior.beta[draws]
     order = _order(parts) if parts else np.arange(len(X))
@@ -80,8 +80,8 @@ def predictor_by_rows(
         yield positions, linear_predictor(X[positions], beta, on_rows, offset)
 
 
-class _Part:
-    """One random term on the rows."""
+class _Term:
+    """It supplies one random term's effects for the rows, and draws those of new levels."""
 
     def __init__(self, fit: Fitted, data: TermData, block: RandomBlock) -> None:
         self.stem, self.block, self.Z = data.term.stem, block, block.Z.to_numpy(dtype=float)
@@ -100,7 +100,7 @@ class _Part:
         return self.Z[positions], effects[draws], index
 
     def _unseen(self, level: int) -> Floats:
-        """(width, draws). The label fixes the stream, so the other rows make no difference."""
+        """Returns (width, draws). The label seeds them, so the other rows make no difference."""
         label = self.block.new_levels[level - len(self.block.levels)]
         key = hashlib.blake2b(ascii((self.stem, label)).encode(), digest_size=16).digest()
         rng = np.random.default_rng([self._seed, _STREAM, int.from_bytes(key)])
@@ -108,7 +108,7 @@ class _Part:
         return np.asarray(np.einsum("abs,bs->as", self._factor, standard))
 
 
-def _order(parts: list[_Part]) -> Indices:
+def _order(parts: list[_Term]) -> Indices:
     """Rows that need the same effects come together, so that these are drawn once."""
     tiles = [part.tiles for part in parts]
     return np.lexsort([parts[0].block.index, *tiles, np.max(tiles, axis=0)])

@@ -17,7 +17,7 @@ _FINEST_STEP = 0.005
 
 
 def cases_by_row(design: Design) -> Floats:
-    """How many single observations each row stands for: its trials, its frequency, or one."""
+    """Counts the observations that each row stands for: its trials, its frequency, or one."""
     if design.trials is not None:
         return design.trials
     if design.weights is None or design.family.weights_are_precisions:
@@ -25,8 +25,15 @@ def cases_by_row(design: Design) -> Floats:
     return design.weights
 
 
-def _is_impossible(family: Family, eta: Floats) -> Indices:
-    """For each row, the number of draws in which the link gives no valid mean."""
+def observed_response(design: Design) -> Floats:
+    """Returns the response on the scale of the model's predictions."""
+    if design.category_scores is None:
+        return design.response.copy()
+    return np.array(design.category_scores)[design.response.astype(np.intp)]
+
+
+def _count_impossible(family: Family, eta: Floats) -> Indices:
+    """Counts, for each row, the draws in which the link gives no valid mean."""
     low, high = predictor_range(family)
     if np.isinf([low, high]).all():
         return np.zeros(eta.shape[1], dtype=np.intp)
@@ -35,7 +42,7 @@ def _is_impossible(family: Family, eta: Floats) -> Indices:
 
 
 def refuse_impossible(family: Family, eta: Floats, positions: Indices) -> None:
-    if (counts := _is_impossible(family, eta)).any():
+    if (counts := _count_impossible(family, eta)).any():
         first = counts.nonzero()[0][0]
         share = f" in {counts[first]:,} of {len(eta):,} draws" if len(eta) > 1 else ""
         raise DataError(
@@ -45,7 +52,7 @@ def refuse_impossible(family: Family, eta: Floats, positions: Indices) -> None:
 
 
 def mean_over_groups(law: ResponseLaw, eta: Floats, variance: Floats) -> Floats:
-    """The mean where the predictor varies normally around eta, with this variance."""
+    """Returns the mean where the predictor varies normally around eta, with this variance."""
     family, scale = law.family, law.scale
     if scale.power < 0 and variance.any():
         raise OptionError(
@@ -53,7 +60,7 @@ def mean_over_groups(law: ResponseLaw, eta: Floats, variance: Floats) -> Floats:
             'Use groups="typical", or fit with the log link.'
         )
     eta = eta + variance / 2 if scale.kind == "log" else eta
-    if _is_impossible(family, eta).any():
+    if _count_impossible(family, eta).any():
         raise OptionError(
             f"At these values of the predictors the {family.link} link gives a mean that the "
             f'{family.name} family cannot have. Choose others with at=, or use scale="link".'
@@ -66,7 +73,7 @@ def mean_over_groups(law: ResponseLaw, eta: Floats, variance: Floats) -> Floats:
 
 
 def variance_on_link(law: ResponseLaw, mean: float, dispersion: float) -> Floats:
-    """In each draw, `dispersion` times one observation's variance, carried to the link's scale."""
+    """Carries `dispersion` times one observation's variance to the link's scale, in each draw."""
     link = law.family.link
     if law.link.latent_variance is not None:
         return np.array([law.link.latent_variance])

@@ -20,7 +20,7 @@ from ..prediction.responses import refuse_impossible
 from .given_values import GivenValues
 from .response_columns import ResponseColumns
 
-_STREAM = 1_000_039  # so that a simulation and its fit can be given the same seed
+_STREAM = 1_000_039  # It lets a simulation and its fit be given the same seed.
 
 
 def simulate_response(

@@ -28,8 +28,8 @@ class GivenValues:
         self._values = {str(name): _number(name, value) for name, value in parameters.items()}
         if len(self._values) < len(parameters):
             raise OptionError("parameters gives a name more than once. Give each one value.")
-        quantities = model.parameters[len(model.thresholds) :]
-        needed = dict.fromkeys(quantity.name for quantity in quantities)
+        wanted = model.parameters[len(model.thresholds) :]
+        needed = dict.fromkeys(parameter.name for parameter in wanted)
         others = [name for name in self._values if name not in needed]
         cuts = [name for name in others if model.thresholds and _is_threshold(name)]
         _refuse_mismatch(
@@ -37,8 +37,8 @@ class GivenValues:
             unknown=[name for name in others if name not in cuts],
             needed=list(needed),
         )
-        for quantity in quantities:
-            _check_range(quantity, self._values[quantity.name], quantity in model.auxiliary)
+        for parameter in wanted:
+            _check_range(parameter, self._values[parameter.name], parameter in model.auxiliary)
         self.auxiliary = {q.name: self.of([q])[None] for q in model.auxiliary}
         self.categories: list[str] | None = None
         if model.thresholds:
@@ -46,11 +46,11 @@ class GivenValues:
             self.categories = _categories(cuts)
             self.auxiliary["thresholds"] = np.array([[self._values[name] for name in cuts]])
 
-    def of(self, quantities: Iterable[Parameter]) -> Floats:
-        return np.array([self._values[quantity.name] for quantity in quantities])
+    def of(self, wanted: Iterable[Parameter]) -> Floats:
+        return np.array([self._values[parameter.name] for parameter in wanted])
 
     def factor(self, term: GroupEffects) -> Floats:
-        """A square root of the term's covariance matrix, which may be singular."""
+        """Returns a square root of the term's covariance matrix, which may be singular."""
         values, vectors = np.linalg.eigh(correlation_matrix(term, self.of(term.cors)))
         if values[0] < -1e-10:
             raise OptionError(
@@ -84,24 +84,24 @@ def _refuse_mismatch(missing: list[str], unknown: list[str], needed: list[str]) 
         raise OptionError(" ".join(sentences))
 
 
-def _check_range(quantity: Parameter, value: float, is_auxiliary: bool) -> None:
-    lower, upper = quantity.range
+def _check_range(parameter: Parameter, value: float, is_auxiliary: bool) -> None:
+    lower, upper = parameter.range
     # An sd of 0 switches its noise off, but a shape of 0 is no distribution.
-    is_open = is_auxiliary and quantity.name != "sigma"
+    is_open = is_auxiliary and parameter.name != "sigma"
     if lower is not None and (value <= lower if is_open else value < lower):
         bound = f"{'above' if is_open else 'at least'} {lower:g}"
     elif upper is not None and value > upper:
         bound = f"at most {upper:g}"
     else:
         return
-    raise OptionError(f"The parameter {quantity.name!r} must be {bound}, not {value:g}.")
+    raise OptionError(f"The parameter {parameter.name!r} must be {bound}, not {value:g}.")
 
 
 def _categories(thresholds: list[str]) -> list[str]:
     pairs = [name.split("|") for name in thresholds]
     categories = [low for low, _ in pairs[:1]] + [high for _, high in pairs]
-    is_chain = all(below[1] == above[0] for below, above in pairwise(pairs))
-    if not pairs or not is_chain or len(set(categories)) < len(categories):
+    do_join = all(below[1] == above[0] for below, above in pairwise(pairs))
+    if not pairs or not do_join or len(set(categories)) < len(categories):
         raise OptionError(
             "The cumulative family needs a rising threshold between each category and the next, "
             "as in {'1|2': -1, '2|3': 0.5}. In order of value, those given are: "

@@ -58,7 +58,7 @@ class ResponseColumns:
         return hint if len(self._parts) > 1 else ""
 
     def stand_in(self) -> tuple[str, pd.DataFrame]:
-        """A formula and data with the same design, and a response that the family accepts."""
+        """Returns a formula and data with the same design, and a response that is valid."""
         n_rows = self._table.n_rows
         if self._formula.has_trials:
             if len(parts_of_trials(self._formula)) == 1:
@@ -77,7 +77,7 @@ class ResponseColumns:
     def filled(
         self, design: Design, drawn: Floats, categories: Sequence[str] | None
     ) -> pd.DataFrame:
-        """The data with the drawn response. It is missing in the rows that the design dropped."""
+        """Returns the data with the drawn response, which is missing in the dropped rows."""
         if categories is not None:
             return self._with({self._column: self._ordered(design.rows, drawn, categories)})
         if not self._formula.has_trials:
@@ -89,7 +89,7 @@ class ResponseColumns:
         assert design.trials is not None
         drawn_parts = self._parts[: len(parts_of_trials(self._formula))]
         counts = zip(drawn_parts, (drawn, design.trials - drawn), strict=False)
-        return self._with({self._plain(part): self._spread(design.rows, x) for part, x in counts})
+        return self._with({self._plain(part): self._padded(design.rows, x) for part, x in counts})
 
     def _undone(self, rows: Indices, drawn: Floats) -> Any:
         inverse = invert(self._left, self._column, evaluator_on(self._table, rows))
@@ -98,7 +98,7 @@ class ResponseColumns:
         values = inverse(drawn)
         if self._family.support in (Support.COUNT, Support.SUCCESSES):
             values = np.where(np.abs(values - np.rint(values)) < 1e-9, np.rint(values), values)
-        column = self._spread(rows, values)
+        column = self._padded(rows, values)
         table = Table(self._with({self._column: column}))
         back = Evaluator(table, table.names).numbers_by_row(self._left).values[rows]
         is_same = np.isclose(back, drawn, rtol=1e-6, atol=1e-6 * np.abs(drawn).mean())
@@ -118,7 +118,7 @@ class ResponseColumns:
         self._plain(left)
         scores = category_scores(categories)
         if [label_of(score) for score in scores] == list(categories):
-            return self._spread(rows, drawn)
+            return self._padded(rows, drawn)
         codes = np.full(self._table.n_rows, -1)
         codes[rows] = np.searchsorted(scores, drawn)
         return pd.Categorical.from_codes(codes, pd.Index(categories), ordered=True)
@@ -132,7 +132,7 @@ class ResponseColumns:
         reason = "This cannot be undone to give a column's values. Put a plain column here."
         return FormulaError(reason, node.span)
 
-    def _spread(self, rows: Indices, values: Floats) -> Any:
+    def _padded(self, rows: Indices, values: Floats) -> Any:
         column = np.full(self._table.n_rows, np.nan)
         column[rows] = values
         is_discrete = self._family.support.is_discrete

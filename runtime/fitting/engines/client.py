@@ -75,6 +75,17 @@ def choose_engine(name: str | None) -> str:
     return name
 
 
+def is_installed(engine: str) -> bool:
+    if engine == "stanli":
+        return find_spec("stanli") is not None
+    try:
+        import cmdstanpy
+
+        return bool(cmdstanpy.cmdstan_path())
+    except (ImportError, ValueError):
+        return False
+
+
 class Session:
     """One worker process."""
 

@@ -53,12 +53,12 @@ class MergedLevels:
         return cls(reduction, np.concatenate(counts), kept, sets)
 
     def half_log_determinant(self, elimination: Elimination) -> Floats:
-        """That of the whole reduction, from an elimination of the merged one."""
+        """Returns that of the whole reduction, from an elimination of the merged one."""
         finest = np.log(elimination.steps[0].M.diagonal()).sum(axis=-1)
         return np.asarray(elimination.half_log_determinant + finest @ (self.counts - 1))
 
     def expand(self, means: Floats) -> Floats:
-        """From the stand-ins' mean effects, (width, levels), to the real levels'."""
+        """Turns the stand-ins' mean effects, (width, levels), into the real levels'."""
         found = np.empty((len(means), round(self.counts.sum())))
         start = len(self._kept)
         found[:, self._kept] = means[:, :start]

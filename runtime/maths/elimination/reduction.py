@@ -19,7 +19,7 @@ class Nesting:
     parents: tuple[Indices, ...]  # Each block but the last has them.
 
     def children(self, depth: int) -> tuple[Indices, Indices]:
-        """The levels of block `depth` sorted by parent, and where each parent's run ends."""
+        """Sorts the levels of block `depth` by parent, and finds where each parent's run ends."""
         parents = self.parents[depth]
         return np.argsort(parents, kind="stable"), np.bincount(parents).cumsum()
 
@@ -33,10 +33,10 @@ class Reduction:
     """Each finest level's QR: its Z is QR, and W = [Z of the blocks above, X, y] is QD + E."""
 
     nesting: Nesting
-    R: Floats  # (width, width, levels), lower-triangular
-    D: Floats  # (width, W's columns, levels)
-    inner: Floats  # (columns above, W's columns, parent levels): those rows of E'E, per parent
-    within: Floats  # E'E for [X, y]
+    R: Floats  # It is (width, width, levels), and lower triangular.
+    D: Floats  # It is (width, W's columns, levels).
+    inner: Floats  # These rows of E'E are (columns of the blocks above, W's columns, parents).
+    within: Floats  # This is E'E for [X, y].
 
     @property
     def n_above(self) -> int:
@@ -44,6 +44,6 @@ class Reduction:
 
     @property
     def whole_cross(self) -> Floats:
-        """The cross-product of [X, y] before any elimination."""
-        root = self.D[:, self.n_above :]
-        return self.within + np.tensordot(root, root, ([0, 2], [0, 2]))
+        """Returns the cross-product of [X, y] before any elimination."""
+        fixed = self.D[:, self.n_above :]
+        return self.within + np.tensordot(fixed, fixed, ([0, 2], [0, 2]))

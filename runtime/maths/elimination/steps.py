@@ -1,4 +1,4 @@
-"""Up a nest of blocks and down again, for many values of the covariance factors at once.
+"""Eliminates a nest's blocks and substitutes back, for many covariance factors at once.
 
 Stacks have the axes (rows, columns, draws, levels). Everything is in units of sigma.
 """
@@ -33,16 +33,16 @@ class Elimination:
 
     @property
     def cross(self) -> Floats:
-        """(draws, columns, columns): what is left of the cross-product of [X, y]."""
+        """Returns what is left of the cross-product of [X, y], as (draws, columns, columns)."""
         return self.find_cross()
 
     @property
     def half_log_determinant(self) -> Floats:
-        """By draw, of the response's covariance relative to the residuals' own."""
+        """In each draw, it is that of the response's covariance relative to the residuals' own."""
         return np.asarray(sum(np.log(step.M.diagonal()).sum(axis=(1, 2)) for step in self.steps))
 
     def substitute(self, given: Floats, noise: list[Floats]) -> list[tuple[Floats, Floats]]:
-        """Each block's standard effects v and effects b, both as (width, draws, levels).
+        """Returns each block's standardised effects v and effects b, as (width, draws, levels).
 
         `given` is (-coefficients, 1), by draws. With standard normal noise, these are exact
         draws given the coefficients.
@@ -65,7 +65,7 @@ class Elimination:
 def block_factor(
     block: Block, factors: Mapping[str, Floats], draws: slice | Indices = slice(None)
 ) -> Floats:
-    """A block's Lambda as (width, width, draws), from its terms' as (draws, width, width)."""
+    """Joins the terms' Lambdas, (draws, width, width), into the block's (width, width, draws)."""
     joint = np.zeros((block.width, block.width, len(factors[block.terms[0].stem][draws])))
     for term, own in zip(block.terms, block.spans, strict=True):
         joint[own, own] = factors[term.stem][draws].transpose(1, 2, 0)
@@ -77,7 +77,7 @@ def eliminate(
 ) -> Elimination:
     """`factors` holds each block's Lambda as (width, width, draws).
 
-    With `given`, (-coefficients, 1) by draws, the root's columns collapse into one residual.
+    With `given`, (-coefficients, 1) by draws, the columns of [X, y] collapse into one residual.
     """
     nesting, n_above = reduction.nesting, reduction.n_above
     D = _collapse(reduction.D, n_above, given)
@@ -92,9 +92,9 @@ def eliminate(
         within = reduction.within[None]
         if given is not None:
             within = np.einsum("as,ab,bs->s", given, reduction.within, given)[:, None, None]
-        root = slice(-within.shape[-1], None)
-        taken = sum(_summed_squares(step.G[:, root]) for step in steps[1:])
-        return within + _summed_squares(whitened()[:, root]) - taken
+        fixed = slice(-within.shape[-1], None)
+        taken = sum(_summed_squares(step.G[:, fixed]) for step in steps[1:])
+        return within + _summed_squares(whitened()[:, fixed]) - taken
 
     if upper:
         F = whitened()

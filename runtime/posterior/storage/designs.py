@@ -5,7 +5,7 @@ have been an array, and a later version must find the numbers that were fitted.
 """
 
 from collections.abc import Mapping
-from dataclasses import fields, replace
+from dataclasses import fields
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,6 @@ from ...data.design import coding
 from ...data.design.blocks import RandomBlock
 from ...data.design.design import Design
 from ...data.design.matrices import as_frame
-from ...data.design.order import category_scores
 from ...data.design.rows import Rows
 from .archive import Document
 from .frames import pack_frame, pack_index, unpack_frame, unpack_index
@@ -70,16 +69,6 @@ def pack_design(design: Design) -> Document:
 def unpack_design(stored: Document) -> Design:
     formula = read_formula(stored["formula"], stored["dot"])
     learned: coding.Coding = _unpack_coding(stored["coding"])
-    categories = _unpack_coding(stored["categories"])
-    # Version 0.2.0 saved neither scores nor times: it counted only the levels that had rows.
-    scores = categories and category_scores(categories, stored.get("category_scores")).tolist()
-    codings = tuple(
-        replace(own, times=tuple(range(block["Z"].shape[1])))
-        if formula.random[own.position].structure == "ar1" and own.times is None
-        else own
-        for block, own in zip(stored["random"], learned.random, strict=True)
-    )
-    learned = replace(learned, random=codings)
     blocks = [
         RandomBlock(
             formula.random[own.position],
@@ -94,8 +83,8 @@ def unpack_design(stored: Document) -> Design:
         formula=formula,
         family=find_family(stored["family"], stored["link"]),
         **{name: stored[name] for name in _BY_ROW},
-        categories=categories,
-        category_scores=scores and tuple(scores),
+        categories=_unpack_coding(stored["categories"]),
+        category_scores=_unpack_coding(stored["category_scores"]),
         X=as_frame(stored["X"], learned.fixed),
         random=blocks,
         dropped_columns=tuple(stored["dropped_columns"]),

@@ -11,7 +11,7 @@ from ...data.design.columns import read_column
 from ...data.design.values import Factor
 from .archive import Document
 
-# For each kind of time, its type and how to read it back from text.
+# Each kind of time has a type, and a function that reads it back from text.
 _TIMES: dict[str, tuple[type, Callable[[str], object]]] = {
     "moments": (datetime.date, pd.Timestamp),
     "clock times": (datetime.time, datetime.time.fromisoformat),
@@ -29,16 +29,12 @@ def unpack_frame(columns: list[Document], n_rows: int) -> pd.DataFrame:
 
 def pack_index(index: pd.Index) -> list[Document]:
     """Numbers and plain dates stay what they are; any other label becomes its text."""
-    levels = (index.get_level_values(position) for position in range(index.nlevels))
-    return [
-        {
-            "name": None if level.name is None else str(level.name),
-            "values": values
-            if (values := level.to_numpy()).dtype != object
-            else list(map(str, level)),
-        }
-        for level in levels
-    ]
+    packed = []
+    for level in map(index.get_level_values, range(index.nlevels)):
+        plain = level.to_numpy()
+        values = list(map(str, level)) if plain.dtype == object else plain
+        packed.append({"name": None if level.name is None else str(level.name), "values": values})
+    return packed
 
 
 def unpack_index(levels: list[Document]) -> pd.Index:
@@ -74,7 +70,7 @@ def _pack(name: str, column: "pd.Series[Any]") -> Document:
         return {"kind": "plain", "values": read.values}
     if read.remark:
         return {"kind": "plain", "values": read.values.astype("datetime64[D]")}
-    exact = [int(label) for label in read.labels.levels]  # too long for a float
+    exact = [int(label) for label in read.labels.levels]  # They are too long for a float.
     return {"kind": "integers", "codes": read.labels.codes, "labels": exact}
 
 

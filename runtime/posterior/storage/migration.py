@@ -2,6 +2,9 @@
 
 import re
 
+from lmer2stan.transpiler import read_formula
+
+from ...data.design.order import category_scores
 from .archive import Document
 
 
@@ -19,4 +22,15 @@ def _from_format_1(old: Document) -> Document:
     for notice in checks["reruns"]:
         if found := re.search(r"adapt_delta = ([\d.]+)(?:, keeping one draw in (\d+))?", notice):
             tuning |= {"adapt_delta": float(found[1]), "thin": int(found[2] or 1)}
+    add_scores_and_times(old["design"])
     return old | {"version": 2, "diagnostics": checks | tuning}
+
+
+def add_scores_and_times(design: Document) -> None:
+    """Format 1 has neither, because it counted only the levels that had rows."""
+    categories = design["categories"]
+    design.setdefault("category_scores", categories and category_scores(categories).tolist())
+    terms = read_formula(design["formula"], design["dot"]).random
+    for block, coding in zip(design["random"], design["coding"]["random"], strict=True):
+        if terms[coding["position"]].structure == "ar1":
+            coding.setdefault("times", list(range(block["Z"].shape[1])))

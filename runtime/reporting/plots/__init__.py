@@ -3,13 +3,11 @@
 from collections.abc import Callable
 
 from .canvas import Plot
-from .chains import trace
-from .checks import predictive
-from .conditional import conditional, fixed_predictors
+from .conditional import conditional
 from .estimates import caterpillar, coefficients
-from .updating import prior
-
-__all__ = ["KINDS", "Plot", "fixed_predictors"]
+from .predictive_check import predictive
+from .prior_and_posterior import prior
+from .traces import trace
 
 KINDS: dict[str, Callable[..., Plot]] = {
     draw.__name__: draw

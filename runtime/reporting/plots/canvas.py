@@ -25,7 +25,7 @@ _PNG_DPI = 120
 
 
 class Plot(Figure):
-    """Made without pyplot, so it opens no window and stays in no global list."""
+    """It is made without pyplot, so it opens no window and stays in no global list."""
 
     def _repr_png_(self) -> bytes:
         # savefig would go through the whole figure twice, once only to lay it out.
@@ -58,7 +58,7 @@ def panels(
 
 
 def plain(label: object, longest: int = _LONGEST_LABEL) -> str:
-    """A user's label, short enough to fit and never read as mathtext."""
+    """Shortens a user's label to fit, and keeps it from being read as mathtext."""
     text = "".join(letter if letter.isprintable() else " " for letter in str(label))
     if len(text) > longest:
         text = f"{text[: longest // 2]}…{text[-(longest // 2 - 1) :]}"
@@ -77,7 +77,7 @@ def caption(figure: Figure, fit: Fitted, text: str) -> None:
 
 
 def chosen_parameters(fit: Fitted, given: Names, default: Iterable[str]) -> dict[str, int]:
-    """Their positions in the summary."""
+    """Returns each chosen parameter's position in the summary."""
     known = {q.name: position for position, q in enumerate(fit.posterior.model.parameters)}
     names = list(default) if given is None else as_list(given)
     for name in names:
@@ -89,12 +89,12 @@ def chosen_parameters(fit: Fitted, given: Names, default: Iterable[str]) -> dict
 
 
 def evenly(length: int, most: int) -> Indices:
-    """Positions from the first to the last."""
+    """Returns evenly spaced positions from the first to the last."""
     return np.linspace(0, length - 1, min(length, most)).round().astype(np.intp)
 
 
 def thinned(fit: Fitted, most: int) -> Fitted:
-    """The fit with about `most` draws. Effects that are drawn on demand then cost only those."""
+    """Keeps about `most` of the draws. Effects that are drawn on demand then cost only those."""
     if fit.posterior.n_draws <= most:
         return fit
     n_chains, n_draws = fit.posterior.shape

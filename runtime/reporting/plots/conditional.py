@@ -83,7 +83,7 @@ def _legend(place: Plot | Axes, curves: Mapping[str, Any], names: list[str], **s
     legend = place.legend(list(curves.values()), ["-"] * len(curves), **style)
     legend.set_title(plain(", ".join(names), 24))
     for entry, label in zip(legend.get_texts(), curves, strict=True):
-        entry.set_text(plain(label, 24))  # Given at once, one that starts with _ is dropped.
+        entry.set_text(plain(label, 24))  # legend() would drop a label that starts with _.
 
 
 def fixed_predictors(design: Design) -> list[str]:
@@ -100,7 +100,7 @@ def _is_continuous(design: Design, name: str) -> bool:
 
 
 def _along(column: "pd.Series[Any]") -> list[Any]:
-    """Values that occur, so that the formula's functions are defined at them, evenly spread."""
+    """Picks evenly spaced values that occur, since the formula's functions are defined there."""
     distinct = column.dropna().drop_duplicates().sort_values()
     numbers = pd.to_numeric(distinct).to_numpy(dtype=float)
     above = np.searchsorted(numbers, np.linspace(numbers[0], numbers[-1], _POINTS))

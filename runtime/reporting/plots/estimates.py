@@ -10,20 +10,8 @@ from ...analysis.group_tables import group_tables
 from ...analysis.means.covariates import Names
 from ...analysis.prediction.predicting import check_choice
 from ...posterior.fitted import Fitted
-from .canvas import (
-    DARK,
-    GREY,
-    LIGHT,
-    MOST_PANELS,
-    Plot,
-    caption,
-    chosen_parameters,
-    evenly,
-    panels,
-    plain,
-    thinned,
-    title,
-)
+from . import canvas
+from .canvas import DARK, GREY, LIGHT, MOST_PANELS, Plot, caption, evenly, panels, plain, title
 
 _MOST_A_COLUMN = 50
 _MOST_COEFFICIENTS = 150
@@ -36,15 +24,14 @@ def coefficients(fit: Fitted, parameters: Names = None, prob: float = 0.95) -> P
     # The intercept is on another scale, and would squeeze the rest.
     slopes = [c for c in model.coefficients if c.name != "(Intercept)"]
     default = [q.name for q in slopes or model.coefficients or model.parameters]
-    names = list(chosen_parameters(fit, parameters, default[:_MOST_COEFFICIENTS]))
+    names = list(canvas.chosen_parameters(fit, parameters, default[:_MOST_COEFFICIENTS]))
     outer, inner = fit.summary(prob).loc[names], fit.summary(min(prob, 0.5)).loc[names]
     parts = np.array_split(np.arange(len(names)), -(-len(names) // _MOST_A_COLUMN))
     figure, grid = panels(len(parts), (5, 1 + 0.2 * len(parts[0])), sharex=True)
     for axes, rows in zip(grid, parts, strict=True):
         _intervals(axes, outer.iloc[rows], [names[row] for row in rows])
-        axes.hlines(
-            range(len(rows)), inner["lower"].iloc[rows], inner["upper"].iloc[rows], DARK, lw=3
-        )
+        middle = inner.iloc[rows]
+        axes.hlines(range(len(rows)), middle["lower"], middle["upper"], DARK, lw=3)
         axes.set_ylim(len(rows) - 0.5, -0.5)
     text = f"Posterior means with {_percent(min(prob, 0.5))} and {_percent(prob)} intervals"
     if parameters is None and len(default) > len(names):
@@ -57,7 +44,7 @@ def caterpillar(fit: Fitted, group: str | None = None, prob: float = 0.95) -> Pl
     groups = list(dict.fromkeys(block.group for block in fit.design.random))
     if group is not None or not groups:
         check_choice("group", group, groups)
-    sample = thinned(fit, max(_MOST_NUMBERS // fit.effects.size, _FEWEST_DRAWS))
+    sample = canvas.thinned(fit, max(_MOST_NUMBERS // fit.effects.size, _FEWEST_DRAWS))
     table = group_tables(sample.effects, with_fixed=False, intervals=True, prob=prob)
     assert isinstance(table, pd.DataFrame)
     table = table if group is None else table[table["group"] == group]

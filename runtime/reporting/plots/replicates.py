@@ -7,23 +7,22 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...analysis.prediction.predicting import predict_draws
-from ...analysis.prediction.responses import cases_by_row, refuse_impossible
+from ...analysis.prediction.responses import cases_by_row, observed_response, refuse_impossible
 from ...maths.families.lookup import law_of
 from ...posterior.fitted import Fitted
 from ...support.arrays import Floats, Indices
-from ..observed import observed_response
 from .canvas import thinned
 
 _MOST_REPLICATES, _FEWEST_REPLICATES, _MOST_NUMBERS = 400, 20, 8_000_000
-_STREAM = 1_000_081  # keeps these random numbers apart from all others of the fit
+_STREAM = 1_000_081  # It keeps these random numbers apart from the fit's others.
 
 
 @dataclass(frozen=True)
 class Replicates:
     """Values of the response, and how often each occurs: first in the data, then in replicates."""
 
-    values: Floats  # (1 + replicates, entries)
-    counts: Floats  # (1 + replicates, entries)
+    values: Floats  # It is (1 + replicates, entries), and so is `counts`.
+    counts: Floats
     rows: Indices  # Each entry belongs to this row of the design.
 
     @classmethod

@@ -1,4 +1,4 @@
-"""Fit.plot and Fit.equation."""
+"""Fit.plot chooses a plot by name. Nothing imports matplotlib until it is called."""
 
 from __future__ import annotations
 
@@ -6,7 +6,6 @@ import inspect
 from typing import TYPE_CHECKING, Any
 
 from lmer2stan.grammar import OptionError
-from lmer2stan.transpiler import Equation
 
 from ..analysis.prediction.predicting import check_choice
 from ..posterior.fitted import Fitted
@@ -49,8 +48,3 @@ def plot(fit: Fitted, kind: str = "coefficients", *arguments: Any, **options: An
         known = ", ".join(list(signature.parameters)[1:])
         raise OptionError(f"The {kind} plot takes {known}, but: {error}.") from None
     return KINDS[kind](fit, *arguments, **options)
-
-
-def equation(fit: Fitted, priors: bool = False) -> Equation:
-    """The model in multilevel notation, as LaTeX; with `priors`, those too."""
-    return fit.program.equation(priors)

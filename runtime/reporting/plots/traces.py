@@ -11,8 +11,8 @@ _MOST_CHAINS = 10
 
 
 def trace(fit: Fitted, parameters: Names = None) -> Plot:
-    """Of many parameters, those that mixed worst."""
-    names = [quantity.name for quantity in fit.posterior.model.parameters]
+    """If there are many parameters, it shows those that mixed worst."""
+    names = [parameter.name for parameter in fit.posterior.model.parameters]
     rhat, ess = fit.convergence["rhat"], fit.convergence["ess_bulk"]
     badness = np.minimum(np.argsort(np.argsort(-rhat)), np.argsort(np.argsort(ess)))
     worst = np.sort(np.argsort(badness, kind="stable")[:MOST_PANELS])

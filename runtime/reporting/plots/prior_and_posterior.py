@@ -28,8 +28,8 @@ def prior(fit: Fitted, parameters: Names = None) -> Plot:
     draws = PriorDraws(fit.job.problem, fit.seed)
     figure, grid = panels(len(chosen), (3.4, 2.1))
     for axes, (name, position) in zip(grid, chosen.items(), strict=True):
-        quantity = model.parameters[position]
-        words = _panel(axes, quantity, fit.posterior.reported[position].ravel(), draws.of(quantity))
+        parameter, posterior = model.parameters[position], fit.posterior.reported[position]
+        words = _panel(axes, parameter, posterior.ravel(), draws.of(parameter))
         title(axes, f"{plain(name, 38)}\n{words}", 9)
     text = "Densities of the posterior (filled) and the prior (line)"
     if parameters is None and len(chosen) < len(model.parameters):
@@ -44,12 +44,12 @@ def _some_of_each_kind(model: Model) -> list[str]:
     kinds = model.coefficients, sds, model.auxiliary, model.thresholds, cors
     ranks = {q.name: rank for kind in kinds for rank, q in enumerate(kind)}
     first = sorted(ranks, key=ranks.__getitem__)[:MOST_PANELS]
-    return [quantity.name for quantity in model.parameters if quantity.name in first]
+    return [parameter.name for parameter in model.parameters if parameter.name in first]
 
 
-def _panel(axes: Axes, quantity: Parameter, posterior: Floats, before: Floats | None) -> str:
+def _panel(axes: Axes, parameter: Parameter, posterior: Floats, before: Floats | None) -> str:
     low, high = np.quantile(posterior, [0.005, 0.995])
-    lower, upper = quantity.bounds
+    lower, upper = parameter.bounds
     margin = 0.6 * (high - low) or 1.0
     low, high = low - margin, high + margin
     if before is not None:  # A prior of like width is shown whole, wherever it lies.
@@ -62,7 +62,7 @@ def _panel(axes: Axes, quantity: Parameter, posterior: Floats, before: Floats | 
     axes.yaxis.set_visible(False)
     axes.spines["left"].set_visible(False)
     if before is None:
-        return "flat prior" if quantity.is_flat else "its prior depends on other parameters"
+        return "flat prior" if parameter.is_flat else "its prior depends on other parameters"
     heights, edges = _density(before, low, high, 30)
     axes.plot((edges[:-1] + edges[1:]) / 2, heights, color=ACCENT, clip_on=False, zorder=3)
     return f"95% of the prior: {_rounded(start, end - start)} to {_rounded(end, end - start)}"

@@ -20,7 +20,7 @@ from .replicates import Replicates, replicate
 
 _MOST_BARS = 25
 _MOST_CONDITIONS = 60
-_MOST_FOR_RANGE = 1_000_000  # replicated values
+_MOST_FOR_RANGE = 1_000_000  # At most this many replicated values decide the range of the bins.
 _BAND = [0.05, 0.95]
 
 
@@ -58,7 +58,7 @@ def predictive(fit: Fitted, by: Names = None, successes: bool = False) -> Plot:
 
 
 def _conditions(design: Design, names: list[str], cases: Replicates) -> tuple[Indices, list[str]]:
-    """Each entry's combination of the columns. A number with many values is quartered."""
+    """Finds each entry's combination of the columns. A number with many values is quartered."""
     codes, labels = np.zeros(len(cases.rows), dtype=np.intp), [""]
     for name in names:
         check_choice("by names columns that the model uses. It", name, design.coding.columns)
@@ -78,7 +78,7 @@ def _conditions(design: Design, names: list[str], cases: Replicates) -> tuple[In
 
 
 def _quarters(values: Floats, cases: Replicates) -> tuple[Indices, list[str]]:
-    """Each value's quarter of the cases, or -1 if it is missing, and the quarters' labels."""
+    """Returns each value's quarter of the cases, or -1 if it is missing, and the labels."""
     is_known = ~np.isnan(values)
     known, counts = values[is_known], cases.counts[0, is_known]
     cuts = np.quantile(known, [0.25, 0.5, 0.75, 1], weights=counts, method="inverted_cdf")
@@ -87,7 +87,7 @@ def _quarters(values: Floats, cases: Replicates) -> tuple[Indices, list[str]]:
 
 
 def _edges(cases: Replicates, is_discrete: bool) -> Floats:
-    """Bins over nearly all of both, so that one wild value does not squeeze the rest."""
+    """The bins cover nearly all values, so that one wild value does not squeeze the rest."""
     observed, tails = cases.values[0], [0.002, 0.998]
     some = cases.values[1 : 1 + np.clip(_MOST_FOR_RANGE // len(observed), 1, 10)]
     ends = [np.quantile(x, tails, method="nearest") for x in (observed, some)]
@@ -104,7 +104,7 @@ def _edges(cases: Replicates, is_discrete: bool) -> Floats:
 
 
 def _shares(cases: Replicates, edges: Floats) -> tuple[Floats, Floats, Floats]:
-    """Of each bin: the observed share, and the band's two ends."""
+    """Returns each bin's observed share, and the two ends of its band."""
     pairs = zip(cases.values, cases.counts, strict=True)
     shares = np.array([np.histogram(y, edges, weights=n)[0] / n.sum() for y, n in pairs])
     low, high = np.quantile(shares[1:], _BAND, axis=0)
@@ -124,7 +124,7 @@ def _histogram(axes: Axes, cases: Replicates, edges: Floats) -> None:
 def _categories(
     axes: Axes, cases: Replicates, categories: Sequence[str], scores: Sequence[float]
 ) -> None:
-    """A bar for each, however their scores are spaced."""
+    """Draws a bar for each category, however their scores are spaced."""
     edges = np.append(scores, np.inf)
     _bars(axes, np.arange(len(categories), dtype=float), *_shares(cases, edges))
     ticks = evenly(len(categories), _MOST_BARS if len(categories) <= _MOST_BARS else 6)
@@ -152,6 +152,5 @@ def _condition_means(
     axes.set_yticks(places, [plain(labels[code]) for code in chosen], fontsize=8)
     axes.set_ylim(-1, len(chosen))
     axes.set_xlabel(f"mean of {name}")
-    return figure, f"Means of {len(chosen)} of {len(seen):,}" if len(chosen) < len(
-        seen
-    ) else "Means"
+    is_whole = len(chosen) == len(seen)
+    return figure, "Means" if is_whole else f"Means of {len(chosen)} of {len(seen):,}"
