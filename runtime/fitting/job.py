@@ -1,9 +1,13 @@
 """From a design to a packed Program: gathers the facts, asks for a plan, supplies the data."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property, partial
 
+import numpy as np
+
+from lmer2stan.grammar import DataError
 from lmer2stan.program import Program
 from lmer2stan.transpiler import (
     Equation,
@@ -25,10 +29,27 @@ from .intercept_prior import refuse_contradicted_intercept
 from .packing.data import pack
 from .packing.repeats import distinct_cells, distinct_rows, find_patterns
 from .pilot.averaging import averaging_slowdown
+from .pilot.guess import Guess, rough_guess
 from .pilot.rounds import Pilot, run_pilot
 from .problem.problem import Problem
 from .problem.propriety import refuse_improper
 from .problem.separation import can_separate, separated_columns
+
+
+class PilotError(DataError):
+    """The arithmetic of the pilot broke down, for a reason that it cannot name."""
+
+
+@contextmanager
+def _numerical_failures() -> Iterator[None]:
+    try:
+        with np.errstate(all="ignore"):
+            yield
+    except (np.linalg.LinAlgError, ArithmeticError) as error:
+        raise PilotError(
+            "The normal approximation that this needs broke down on these data. "
+            'A fit with form="auto" or form="direct" can do without it.'
+        ) from error
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,12 +75,29 @@ class Job:
     @cached_property
     @one_blas_thread()
     def pilot(self) -> Pilot:
-        return run_pilot(self.problem)
+        with _numerical_failures():
+            return run_pilot(self.problem)
+
+    @property
+    def guess(self) -> Guess:
+        return rough_guess(self.problem) if self.program.form == "direct" else self.pilot
 
     @cached_property
     def plan(self) -> Plan:
         if direct := plan_direct(self.form, has_data=True):
             return direct
+        try:
+            with _numerical_failures():
+                return self._fast_plan()
+        except PilotError as error:
+            return self._fallback(error)
+
+    def _fallback(self, error: PilotError) -> Plan:
+        if self.form != "auto":
+            raise error
+        return Plan("direct", "the normal approximation that the faster forms need broke down")
+
+    def _fast_plan(self) -> Plan:
         problem = self.problem
         facts = Facts(
             nests=problem.nests,
@@ -74,7 +112,17 @@ class Job:
 
     @cached_property
     def program(self) -> Program:
-        return self._program(is_normalised=False)
+        if self.plan.form == "direct":
+            return self._program(is_normalised=False)
+        try:
+            with _numerical_failures():
+                program = self._program(is_normalised=False)
+                if not all(np.isfinite(value).all() for value in (program.arrays or {}).values()):
+                    raise FloatingPointError
+                return program
+        except PilotError as error:
+            vars(self)["plan"] = self._fallback(error)  # The cached plan must be the program's.
+            return self._program(is_normalised=False)
 
     @cached_property
     def normalised_program(self) -> Program:

@@ -21,7 +21,7 @@ _MOST_BYTES_OF_DRAWS = 4 * 2**30
 def sample_posterior(job: Job, settings: Settings, session: Session) -> Fitted:
     problem, program = job.problem, job.program
     model, compiled = problem.model, program.compiled
-    space = Space(compiled.parameters, problem, job.pilot)
+    space = Space(compiled.parameters, problem, job.guess)
     # The integrated form's group effects are drawn later, and only if they are asked for.
     switches = {item.name: 0 for item in compiled.data if item.role is ModelData.DRAW_EFFECTS}
     _refuse_too_many_draws(settings, len(model.parameters) + (0 if switches else problem.n_effects))

@@ -14,6 +14,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from lmer2stan.grammar import EngineError, OptionError
 
 from ...support.arrays import Floats
@@ -126,8 +128,22 @@ class Session:
 
     def sample(self, run: Run, progress: Callable[[int, int], None] | None) -> Draws:
         """`progress` is told each chain's number and iteration."""
-        assert self.process.stdout is not None
         self.send("sample", vars(run) | {"reports_progress": progress is not None})
+        draws = Draws(**self._reply(progress))
+        size = sum(values.nbytes for values in draws.variables.values())
+        self.largest_reply = max(self.largest_reply, size)
+        return draws
+
+    def log_density(self, points: Floats) -> tuple[Floats, Floats]:
+        """At unconstrained points, one in each row. Where there is no density it gives -inf."""
+        self.send("evaluate", points)
+        table = self._reply(None)
+        is_valid = np.isfinite(table).all(axis=1)
+        table[~is_valid] = 0
+        return np.where(is_valid, table[:, 0], -np.inf), table[:, 1:]
+
+    def _reply(self, progress: Callable[[int, int], None] | None) -> Any:
+        assert self.process.stdout is not None
         while True:
             try:
                 kind, content = pickle.load(self.process.stdout)
@@ -135,10 +151,8 @@ class Session:
                 raise self._crash() from None
             if kind == "error":
                 raise EngineError(f"The {self.engine} engine stopped. {content}")
-            if kind == "draws":
-                draws = Draws(**content)
-                self.largest_reply = sum(values.nbytes for values in draws.variables.values())
-                return draws
+            if kind == "result":
+                return content
             if progress is not None:
                 progress(*content)
 

@@ -4,6 +4,7 @@ Its one argument, for CmdStan, is a scratch folder. Requests and replies are pic
 standard streams, which only our parent holds.
 """
 
+import contextlib
 import io
 import os
 import pickle
@@ -76,6 +77,11 @@ class Stanli:
             "step_sizes": fit["stepsize__"].reshape(chains, -1)[:, -1],
             "inverse_metrics": np.array(fit.inv_metric),
         }
+
+    def evaluate(self, points: Any, table: Any) -> None:
+        for point, row in zip(points, table, strict=True):
+            with contextlib.suppress(RuntimeError):
+                row[0], row[1:] = self.model.log_prob_grad(point)
 
 
 def _kind_of_metric(run: dict[str, Any]) -> str:
@@ -157,6 +163,24 @@ class CmdStan:
         }
         shutil.rmtree(output, ignore_errors=True)
         return reply
+
+    def evaluate(self, points: Any, table: Any) -> None:
+        """cmdstanpy would start a process for each point, but CmdStan takes many at once."""
+        import json
+        import subprocess
+
+        given, output = self.scratch / "points.json", self.scratch / "densities.csv"
+        command = [self.model.exe_file, "log_prob", f"unconstrained_params={given}"]
+        command += ["data", f"file={self.data}", "output", f"file={output}", "sig_figs=17"]
+        left = np.flatnonzero(np.isfinite(points).all(axis=1))
+        while len(left):
+            given.write_text(json.dumps({"params_r": points[left].tolist()}))
+            output.unlink(missing_ok=True)
+            subprocess.run(command, capture_output=True, check=False)
+            _, *rows = (line for line in output.read_text().splitlines() if line[:1] != "#")
+            for position, row in zip(left, rows, strict=False):
+                table[position] = row.split(",")
+            left = left[len(rows) + 1 :]  # CmdStan stops at a point that it rejects.
 
 
 def _find_cmdstan() -> str:
@@ -244,7 +268,12 @@ def main() -> None:
             if kind == "load":
                 engine = {"stanli": Stanli, "cmdstan": CmdStan}[content[0]](*content[1:])
             elif kind == "sample":
-                replies.send("draws", engine.sample(content))
+                replies.send("result", engine.sample(content))
+            elif kind == "evaluate":
+                # Each row gets a point's log density and its gradient, unless Stan rejects it.
+                table = np.full((len(content), 1 + content.shape[1]), np.nan)
+                engine.evaluate(content, table)
+                replies.send("result", table)
             else:
                 engine = None
         except Exception as error:

@@ -11,8 +11,9 @@ from ...maths.elimination.reduction import Reduction
 from ...maths.families.links import link_functions
 from ...support.arrays import Floats
 from ..problem.problem import Problem
+from .guess import Guess
 from .smoother import Smoother
-from .variances import TermEstimate, heed_prior, nest_factors, prior_pull, prior_scale
+from .variances import heed_prior, nest_factors, prior_pull, prior_scale
 from .working import Approximation
 
 _MOST_ROUNDS = 40
@@ -23,19 +24,13 @@ _SUSPICIOUSLY_CLOSE = 0.05  # residuals, relative to the response's spread
 
 
 @dataclass(frozen=True)
-class Pilot:
+class Pilot(Guess):
     reference: Floats  # coefficients near the estimate, whose fit is taken out of y
     weights: Floats | float
     y: Floats  # the working response less the offset and the reference's fit
     reductions: tuple[Reduction, ...]  # each with the other nests' effects taken out of y
     prior_cross: Floats
     factor: Floats  # the Cholesky factor of what the last sweep left of [X, y], with the prior
-    beta: Floats
-    beta_factor: Floats  # a factor of beta's covariance
-    terms: dict[str, TermEstimate]
-    standard_effects: dict[str, Floats]  # (width, levels) by term
-    auxiliary: dict[str, Floats | float]
-    log_variances: dict[str, float]  # of the auxiliary parameters
     sigma: float  # the sweep's unit: 1, unless the response is normal
 
     @property
@@ -70,7 +65,6 @@ def run_pilot(problem: Problem) -> Pilot:
         beta=found.beta,
         beta_factor=found.beta_factor,
         terms=found.terms,
-        standard_effects=found.standard_effects,
         auxiliary=auxiliary,
         log_variances=log_variances,
         sigma=found.sigma,

@@ -26,7 +26,6 @@ class Smoother:
         self.reference = self.beta = problem.least_squares(response)
         self.beta_factor = np.zeros((self.n, self.n))
         self.terms = {stem: first_estimate(data) for stem, data in problem.terms.items()}
-        self.standard_effects: dict[str, Floats] = {}
         self.fitted: list[Floats | float] = [0.0] * len(self.nestings)
 
     def observe(self, weights: Floats | float, response: Floats) -> None:
@@ -80,7 +79,6 @@ class Smoother:
                 means, spread = v[own, 0] / self.sigma, v[own, 1:] / self.sigma
                 factor = self.terms[term.stem].factor
                 self.terms[term.stem] = improve(problem.terms[term.stem], factor, means, spread)
-                self.standard_effects[term.stem] = means
                 self.df += means.size - float((spread**2).sum())
 
     def _solve_root(self, cross: Floats, n_more: int) -> Floats:

@@ -37,6 +37,7 @@ class Chains:
     divergences: int  # This and the next count the transitions that thinning dropped too.
     treedepth_hits: int
     ends: Floats  # Each row is the point of the Space at which a chain stopped.
+    variances: Floats  # These are the diagonal of the metric, averaged over the chains.
     warmup: int  # This counts one chain's iterations, those of the stages included.
     seconds: float
 
@@ -96,12 +97,14 @@ def run_chains(
     statistics = {name: _thinned(values, thin) for name, values in every.items()}
     # A kept draw is marked as divergent if any transition since the last kept one was.
     statistics["diverging"] = every["diverging"].reshape(n_chains, -1, thin).max(axis=2)
+    metric = pieces[-1].inverse_metrics.mean(axis=0)
     return Chains(
         variables=_joined([piece.variables for piece in pieces]),
         statistics=statistics,
         divergences=int(every["diverging"].sum()),
         treedepth_hits=int((every["tree_depth"] >= attempt.max_treedepth).sum()),
         ends=space.unconstrain(pieces[-1].last),
+        variances=np.diag(metric) if metric.ndim == 2 else metric,
         warmup=warmup,
         seconds=seconds,
     )

@@ -26,6 +26,8 @@ class Diagnostics:
     seconds: float  # This is the CPU time of warm-up and sampling, over all runs.
     thin: int = 1
     gave_up: str | None = None  # This says why the remaining reruns were not tried.
+    # If the chains could not weigh several modes, each of these names a parameter that differs.
+    rival_modes: tuple[str, ...] = ()
     # The others are None in a fit that was saved before they were recorded.
     min_tail_ess: float | None = None
     worst_tail_ess: str | None = None
@@ -87,6 +89,13 @@ class Diagnostics:
 
     def _findings_on_mixing(self) -> list[tuple[str, str]]:
         found = []
+        if self.rival_modes:
+            found.append((
+                f"the posterior has separate modes, in which {', and '.join(self.rival_modes)}",
+                "The chains seldom pass between them, so the draws do not give each its due "
+                "weight. The data can be explained in more than one way: look for an outlying "
+                "group or a prior in conflict with the data, or choose by a firmer prior.",
+            ))  # fmt: skip
         if self.max_rhat > LARGEST_RHAT:
             found.append((
                 f"R-hat is {self.max_rhat:.3f} for {self.worst_rhat}, above {LARGEST_RHAT}",

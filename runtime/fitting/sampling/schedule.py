@@ -13,6 +13,7 @@ from ...support.arrays import Floats
 from ..engines.client import Session
 from .chains import Attempt, Chains, run_chains
 from .diagnostics import FEWEST_EFFECTIVE_DRAWS, Diagnostics
+from .modes import Landscape, Surveyor, contrast
 from .settings import Settings
 from .space import Space
 
@@ -25,6 +26,7 @@ _FAST = (
 _TEXTBOOK = (Attempt((), 1000, 0.8), Attempt((), 1000, 0.95, 12), Attempt((), 2000, 0.99, 12))
 _MOST_THINNING = 9
 _MANY_DIMENSIONS = 50
+_FAR_APART = 1.1  # This is an R-hat.
 _MANY_DIVERGENCES = 0.01  # This is a share of the transitions.
 
 
@@ -59,23 +61,57 @@ def sample(session: Session, task: Task, settings: Settings) -> Outcome:
     # Thinning cannot make up for too few draws being asked for.
     can_mix = settings.chains * settings.draws >= 2 * FEWEST_EFFECTIVE_DRAWS
     earlier: Diagnostics | None = None
+    failed: Diagnostics | None = None  # This is the last run that called for safer tuning.
+    # The survey has random numbers of its own, so that finding nothing changes no draw.
+    scouting = np.random.default_rng([settings.seed, 1])
+    surveyor = Surveyor(session, task.space, task.wanted, task.is_direct, settings.cores, scouting)
+    space, wanted, landscape = task.space, task.wanted, None
     while True:
-        chains = run_chains(session, task.space, task.wanted, settings, attempt, starts, rng)
+        chains = run_chains(session, space, wanted, settings, attempt, starts, rng)
         if not all(np.isfinite(values).all() for values in chains.variables.values()):
             raise EngineError("Some draws are not finite. Rescale the data, or use firmer priors.")
         table = convergence_table(task.reported(chains.variables))
         verdict = _verdict(task, attempt, chains, table, earlier)
+        if landscape is None or not (landscape.modes or verdict.has_mixed):
+            landscape = surveyor.survey(chains.ends, chains.variances)
+            if notice := _why_start_anew(landscape, chains):
+                earlier = _noting(verdict, notice, settings)
+                space = space.around(np.vstack([mode.points for mode in landscape.modes]))
+                starts = landscape.starts(settings.chains, rng)
+                wanted = [*task.wanted, *space.parameters]
+                continue
+        elif len(landscape.modes) > 1:
+            verdict = replace(verdict, rival_modes=_rivals(task, landscape, chains))
+        chains = replace(chains, variables={name: chains.variables[name] for name in task.wanted})
         needs_length = can_mix and not verdict.has_mixed
         if not (verdict.divergences or verdict.is_cut_short or needs_length) or not safer:
             return Outcome(chains.variables, table, verdict)
-        if earlier and (reason := _why_hopeless(earlier, verdict, needs_length, settings)):
+        if reason := _why_hopeless(failed, verdict, needs_length, settings):
             return Outcome(chains.variables, table, replace(verdict, gave_up=reason))
         attempt = _raised(attempt, safer.pop(0), verdict, needs_length, settings)
-        earlier = replace(verdict, reruns=(*verdict.reruns, _rerun_notice(verdict, attempt)))
-        if settings.progress:
-            print(earlier.reruns[-1], file=sys.stderr)
+        earlier, failed = _noting(verdict, _rerun_notice(verdict, attempt), settings), verdict
         # New starts could all fall into one mode, and hide that the chains had found two.
         starts = chains.ends
+
+
+def _why_start_anew(landscape: Landscape, chains: Chains) -> str | None:
+    if len(landscape.modes) > 1:
+        return f"Sampled again with chains in each of {len(landscape.modes)} modes."
+    if landscape.modes and (landscape.regions(chains.ends) != landscape.modes[0].region).any():
+        return "Sampled again from the main mode, because some chains had ended outside it."
+    return None
+
+
+def _rivals(task: Task, landscape: Landscape, chains: Chains) -> tuple[str, ...]:
+    if landscape.is_mixed_by(task.space.unconstrain(chains.variables)):
+        return ()
+    return contrast(task.names, [task.reported(mode.variables)[:, 0] for mode in landscape.modes])
+
+
+def _noting(verdict: Diagnostics, notice: str, settings: Settings) -> Diagnostics:
+    if settings.progress:
+        print(notice, file=sys.stderr)
+    return replace(verdict, reruns=(*verdict.reruns, notice))
 
 
 def _attempts(task: Task, settings: Settings) -> tuple[Attempt, ...]:
@@ -118,9 +154,13 @@ def _deepest(settings: Settings) -> int:
 
 
 def _why_hopeless(
-    earlier: Diagnostics, rerun: Diagnostics, needs_length: bool, settings: Settings
+    earlier: Diagnostics | None, rerun: Diagnostics, needs_length: bool, settings: Settings
 ) -> str | None:
     """The last reruns cost the most by far, so they are left out when they cannot succeed."""
+    if rerun.rival_modes and (rerun.max_rhat > _FAR_APART or (earlier and earlier.rival_modes)):
+        return "a longer run would not join the modes"
+    if earlier is None:
+        return None
     if rerun.divergent_share > max(_MANY_DIVERGENCES, earlier.divergent_share / 2):
         return "smaller steps did not even halve the share of transitions that diverge"
     if rerun.is_cut_short:

@@ -1,6 +1,7 @@
-"""The sampler's unconstrained coordinates, with the pilot's idea of where the posterior lies."""
+"""The sampler's unconstrained coordinates, with a guess at where the posterior lies."""
 
 from collections.abc import Iterable
+from copy import copy
 from dataclasses import dataclass
 from typing import Any, assert_never
 
@@ -11,11 +12,12 @@ from lmer2stan.transpiler import Global, GroupEffects, Sampled, tree
 from ...maths.correlations import factor_of_partials, partials_of_factor
 from ...maths.priors import stand_in
 from ...support.arrays import Floats
-from ..pilot.rounds import Pilot
+from ..pilot.guess import Guess
 from ..pilot.sd_map import SdMap
 from ..problem.problem import Problem
 
 _STANDARDISED = (Sampled.STANDARDISED_EFFECTS, Sampled.STANDARDISED_BETA)
+_EFFECTS = (Sampled.STANDARDISED_EFFECTS, Sampled.NON_CENTRED_EFFECTS)
 
 
 @dataclass(frozen=True)
@@ -51,21 +53,33 @@ class Coordinates:
 
 
 class Space:
-    def __init__(self, declared: Iterable[Global], problem: Problem, pilot: Pilot) -> None:
+    def __init__(self, declared: Iterable[Global], problem: Problem, guess: Guess) -> None:
         self.parameters: dict[str, Coordinates] = {}
-        centres, variances, standardised = [], [], []
+        centres, variances, reaches = [], [], []
         for item in declared:
-            value, variance = _guess(item, problem, pilot)
+            value, variance = _guess(item, problem, guess)
             if tree.is_scalar(item):
                 value, variance = (x.ravel()[item.position or 0] for x in (value, variance))
             value, variance = _inside_bounds(item, value, variance)
             self.parameters[item.name] = Coordinates(item, np.shape(value))
             centres.append(self.parameters[item.name].unconstrain(np.asarray(value)))
             variances.append(np.ravel(variance, order="F"))
-            standardised.append(np.full(len(centres[-1]), item.role in _STANDARDISED))
+            reaches.append(_reach(item, problem, guess))
         self.centre, self.variance = np.concatenate(centres), np.concatenate(variances)
-        self.is_standardised = np.concatenate(standardised)
-        self._cuts = np.cumsum([len(centre) for centre in centres])[:-1]
+        sizes, roles = (
+            [len(centre) for centre in centres],
+            [p.declared.role for p in self.parameters.values()],
+        )
+        self.is_standardised = np.repeat([role in _STANDARDISED for role in roles], sizes)
+        self.is_effect = np.repeat([role in _EFFECTS for role in roles], sizes)
+        self.reach = np.repeat(reaches, sizes)
+        self._cuts = np.cumsum(sizes)[:-1]
+
+    def around(self, points: Floats) -> "Space":
+        """The same coordinates, with the guess taken from draws."""
+        moved = copy(self)
+        moved.centre, moved.variance = points.mean(axis=0), points.var(axis=0) + 1e-12
+        return moved
 
     def constrain(self, point: Floats) -> dict[str, Any]:
         parts = zip(self.parameters.items(), np.split(point, self._cuts), strict=True)
@@ -76,40 +90,47 @@ class Space:
         return np.concatenate(parts, axis=-1)
 
 
-def _guess(item: Global, problem: Problem, pilot: Pilot) -> tuple[Floats, Floats]:
+def _reach(item: Global, problem: Problem, guess: Guess) -> float:
+    """The step that multiplies a parameter's distance from its bound by e, or 0 without one."""
+    if item.role is Sampled.UNBOUNDED_SD:
+        return SdMap.of(problem.terms[item.owner], guess.terms[item.owner]).width
+    return float(item.bounds[0] is not None)
+
+
+def _guess(item: Global, problem: Problem, guess: Guess) -> tuple[Floats, Floats]:
     """A value, and a variance: of its log if it is a scale, else of the value itself."""
     role, model, stem = item.role, problem.model, item.owner
     assert isinstance(role, Sampled)
     match role:
         case Sampled.AUXILIARY:
-            return np.asarray(pilot.auxiliary[item.name]), np.asarray(
-                pilot.log_variances.get(item.name, 1.0)
+            return np.asarray(guess.auxiliary[item.name]), np.asarray(
+                guess.log_variances.get(item.name, 1.0)
             )
         case Sampled.BETA:
             first = int(bool(model.thresholds))
-            return pilot.beta[first:], (pilot.beta_factor**2).sum(axis=1)[first:]
+            return guess.beta[first:], (guess.beta_factor**2).sum(axis=1)[first:]
         case Sampled.STANDARDISED_BETA:
             return np.zeros(size := model.n_eliminated - len(problem.bounded)), np.ones(size)
         case Sampled.THRESHOLDS:
             variances = 1 / problem.category_counts[:-1]
-            variances[0] += (pilot.beta_factor[0] ** 2).sum()
-            return pilot.auxiliary["thresholds"] - pilot.beta[:1], variances
+            variances[0] += (guess.beta_factor[0] ** 2).sum()
+            return guess.auxiliary["thresholds"] - guess.beta[:1], variances
         case Sampled.THRESHOLD_GAPS:
-            return np.diff(pilot.auxiliary["thresholds"]), 1 / problem.category_counts[1:-1]
+            return np.diff(guess.auxiliary["thresholds"]), 1 / problem.category_counts[1:-1]
         case Sampled.SD:
-            term, estimate = problem.terms[stem].term, pilot.terms[stem]
+            term, estimate = problem.terms[stem].term, guess.terms[stem]
             return estimate.sds, len(term.sds) / term.width / estimate.sd_information
         case Sampled.UNBOUNDED_SD:
-            sd_map = SdMap.of(problem.terms[stem], estimate := pilot.terms[stem])
+            sd_map = SdMap.of(problem.terms[stem], estimate := guess.terms[stem])
             return sd_map.free(estimate.sds), sd_map.variances(estimate)
         case Sampled.CORRELATION_FACTOR:
-            estimate = pilot.terms[stem]
+            estimate = guess.terms[stem]
             variances = 1 / estimate.cor_information[np.tril_indices(len(estimate.sds), -1)]
             return estimate.factor / estimate.sds[:, None], variances
         case Sampled.CORRELATION:
-            return _guess_correlation(problem.terms[stem].term, pilot.terms[stem].cor_information)
+            return _guess_correlation(problem.terms[stem].term, guess.terms[stem].cor_information)
         case Sampled.NON_CENTRED_EFFECTS:
-            effects = pilot.standard_effects[stem].T
+            effects = np.zeros((len(problem.terms[stem].levels), problem.terms[stem].term.width))
             effects = effects[:, 0] if len(item.type.sizes) == 1 else effects
             return effects, np.full(effects.shape, 0.25)
         case Sampled.STANDARDISED_EFFECTS:

@@ -1,0 +1,187 @@
+"""Finds the modes of a posterior that have mass, from the program's own log density.
+
+Chains that start around one estimate agree with each other even if it lies in the wrong mode, so
+no check on their draws can stand in for this.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ...maths.convergence import convergence_table
+from ...support.arrays import Floats, Indices
+from ..engines.client import Run, Session
+from .diagnostics import FEWEST_EFFECTIVE_DRAWS, LARGEST_RHAT
+from .metric import estimate_metric
+from .peaks import SAME_PEAK, climb, far_starts
+from .space import Space
+
+_LEAST_SHARE = 1 / FEWEST_EFFECTIVE_DRAWS  # A lighter mode is worth under one effective draw.
+_SAME_CLOUD = 5  # Short chains whose means are within so many sds have met.
+_CHAINS, _STAGES = 3, (40, 100, 200)  # These runs weigh a mode.
+_LEAST_STAY = 0.1  # Chains leave a shallower peak so soon that any run visits it as it should.
+
+
+@dataclass(frozen=True)
+class Mode:
+    region: int  # This is the position of its peak.
+    points: Floats  # These are draws from it.
+    variables: dict[str, Floats]  # These are the same draws, as (1, draws, ...).
+    least: float  # This and the next bound its log mass.
+    most: float
+
+
+@dataclass(frozen=True)
+class Landscape:
+    """Each point belongs to the region of the nearest peak."""
+
+    peaks: Floats
+    sds: Floats
+    modes: tuple[Mode, ...] = ()  # These have mass. A lone peak is not weighed, and leaves none.
+
+    def regions(self, points: Floats) -> Indices:
+        centre = self.peaks[0]
+        peaks = (self.peaks - centre) / self.sds
+        nearness = (points - centre) / self.sds @ peaks.T - np.vecdot(peaks, peaks) / 2
+        return np.asarray(nearness.argmax(axis=-1))
+
+    def is_mixed_by(self, points: Floats) -> bool:
+        """Whether chains change modes often enough for their shares to be the modes' masses."""
+        regions = self.regions(points)
+        table = convergence_table(np.array([1.0 * (regions == m.region) for m in self.modes]))
+        # The folded R-hat of an even split is undefined. A mode that no chain visits has no ESS.
+        is_enough = table["ess_bulk"] >= FEWEST_EFFECTIVE_DRAWS
+        return bool(is_enough.all() and not (table["rhat"] > LARGEST_RHAT).any())
+
+    def starts(self, chains: int, rng: np.random.Generator) -> Floats:
+        modes = (self.modes[chain % len(self.modes)] for chain in range(chains))
+        return np.array([rng.choice(mode.points) for mode in modes])
+
+
+@dataclass(frozen=True)
+class Surveyor:
+    session: Session
+    space: Space
+    wanted: list[str]
+    is_direct: bool
+    cores: int
+    rng: np.random.Generator
+
+    def survey(self, ends: Floats, variances: Floats) -> Landscape:
+        """`ends` are where a run's chains stopped, and `variances` are from its metric."""
+        sds = np.sqrt(variances)
+        with np.errstate(all="ignore"):  # Far from the posterior, much overflows.
+            landscape = Landscape(self._peaks(ends, sds), sds)
+            if len(landscape.peaks) == 1:
+                return landscape
+            weighed = (self._weigh(landscape, region) for region in range(len(landscape.peaks)))
+            modes = sorted((mode for mode in weighed if mode), key=lambda mode: -mode.least)
+        heavy = (mode for mode in modes if mode.most > modes[0].least + np.log(_LEAST_SHARE))
+        return replace(landscape, modes=tuple(heavy))
+
+    def _peaks(self, ends: Floats, sds: Floats) -> Floats:
+        density, space = self.session.log_density, self.space
+        if self.is_direct:
+            # Where the effects are not standardised, the highest point lies far from the mass,
+            # so short chains take the place of the climb.
+            starts = np.vstack([ends, far_starts(density, space, ends[0], sds)])
+            drawn = self._draw(starts, sds**2, 10, list(space.parameters), depth=6)
+            return _distinct(space.unconstrain(drawn).mean(axis=1), _SAME_CLOUD * sds)
+        (home,), (top,) = climb(density, space, np.median(ends, axis=0)[None], sds)
+        starts = np.vstack([ends, far_starts(density, space, home, sds)])
+        points, heights = climb(density, space, starts, sds, home=home)
+        points, heights = np.vstack([home, points]), np.append(top, heights)
+        # No greater width could make up for lying this far below the best. The peaks that
+        # chains were under are kept all the same, so that those chains get moved.
+        is_high = heights > heights.max() - 30 - 3 * len(home)
+        is_high[: 1 + len(ends)] = True
+        return _distinct(points[is_high], SAME_PEAK * sds)
+
+    def _weigh(self, landscape: Landscape, region: int) -> Mode | None:
+        space, metric, stages = self.space, landscape.sds**2, []
+        starts = np.tile(landscape.peaks[region], (_CHAINS, 1))
+        if not len(self._usable(starts)):
+            return None
+        for length in _STAGES:
+            variables = self._draw(starts, metric, length, [*space.parameters, *self.wanted])
+            drawn = space.unconstrain(variables)
+            stays = landscape.regions(drawn) == region
+            if stays.mean() < _LEAST_STAY:
+                break
+            points = drawn[stays]
+            kept = {name: values[stays][None] for name, values in variables.items()}
+            stages.append((points, kept))
+            starts = self.rng.choice(points, _CHAINS)
+            metric = estimate_metric(space, points)
+        if not stages:
+            return None
+        points, kept = stages[-1]
+        return Mode(region, points, kept, *self._bounds(landscape, region, points))
+
+    def _bounds(self, landscape: Landscape, region: int, points: Floats) -> tuple[float, float]:
+        """Importance sampling from a normal errs low, and its reverse errs high.
+
+        The two are close if the mode is nearly normal. If not, doubt keeps the mode.
+        """
+        fitted, fresh = np.array_split(points, 2)
+        centre, metric = fitted.mean(axis=0), estimate_metric(self.space, fitted)
+        normals = self.rng.normal(size=points.shape)
+        if metric.ndim == 2:
+            root = np.linalg.cholesky(metric)
+            proposed, scores = normals @ root.T, np.linalg.solve(root, (fresh - centre).T).T
+            root = np.diag(root)
+        else:
+            root = np.sqrt(metric)
+            proposed, scores = normals * root, (fresh - centre) / root
+        both, scores = np.vstack([centre + proposed, fresh]), np.vstack([normals, scores])
+        ratios = self.session.log_density(both)[0] + np.vecdot(scores, scores) / 2
+        is_inside = landscape.regions(both) == region
+        ratios = np.where(is_inside, ratios + np.log(root).sum(), -np.inf)
+        least = np.logaddexp.reduce(ratios[: len(points)]) - np.log(len(points))
+        most = np.log(len(fresh)) - np.logaddexp.reduce(-ratios[len(points) :])
+        return float(min(least, most)), float(max(least, most))
+
+    def _usable(self, points: Floats) -> Floats:
+        """An engine refuses a start without a density, or one that rounds onto a bound."""
+        given = [self.space.constrain(point) for point in points]
+        back = self.space.unconstrain({n: np.array([g[n] for g in given]) for n in given[0]})
+        is_kept = np.isclose(back, points, atol=1e-3).all(axis=1)
+        return points[is_kept & np.isfinite(self.session.log_density(back)[0])]
+
+    def _draw(
+        self, starts: Floats, metric: Floats, length: int, wanted: list[str], depth: int = 7
+    ) -> dict[str, Floats]:
+        starts = usable if len(usable := self._usable(starts)) else starts[:1]
+        run = Run(
+            inits=[self.space.constrain(point) for point in starts],
+            inverse_metrics=[metric] * len(starts),
+            step_size=0.5,
+            warmup=30,
+            draws=length,
+            adapt_delta=0.8,
+            max_treedepth=depth,
+            seed=int(self.rng.integers(2**31)),
+            cores=min(self.cores, len(starts)),
+            wanted=wanted,
+        )
+        return self.session.sample(run, None).variables
+
+
+def _distinct(points: Floats, tolerance: Floats) -> Floats:
+    kept = [points[0]]
+    for point in points[1:]:
+        if (np.abs(point - kept) > tolerance).any(axis=1).all():
+            kept.append(point)
+    return np.array(kept)
+
+
+def contrast(names: list[str], modes: list[Floats]) -> tuple[str, ...]:
+    """Says which parameters tell the modes apart. Each mode is (parameters, draws)."""
+    medians = np.array([np.median(draws, axis=1) for draws in modes])
+    narrowest = np.min([draws.std(axis=1) for draws in modes], axis=0)
+    gaps = np.ptp(medians, axis=0) / (narrowest + 1e-300)
+    named = [k for k in np.argsort(-gaps)[:3] if gaps[k] >= min(2, gaps.max())]
+    return tuple(
+        f"{names[k]} is near {' or '.join(f'{value:.3g}' for value in medians[:, k])}"
+        for k in named
+    )
