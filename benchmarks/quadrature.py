@@ -26,7 +26,7 @@ Prior = tuple[str, tuple[float, ...]]
 
 @dataclass(frozen=True)
 class OneWay:
-    """`y ~ (1 | g)`, or for a normal response `y ~ 0 + x + (1 | g)` with x centred in each group."""
+    """`y ~ (1 | g)`, or if it is normal `y ~ 0 + x + (1 | g)` with x centred in each group."""
 
     family: str
     y: Floats  # (groups, rows)

@@ -81,19 +81,17 @@ class Surveyor:
 
     def _peaks(self, ends: Floats, sds: Floats) -> Floats:
         density, space = self.session.log_density, self.space
+        far = far_starts(density, space, ends[0], sds)
         if self.is_direct:
             # Where the effects are not standardised, the highest point lies far from the mass,
             # so short chains take the place of the climb.
-            starts = np.vstack([ends, far_starts(density, space, ends[0], sds)])
+            starts = np.vstack([ends, far])
             drawn = self._draw(starts, sds**2, 10, list(space.parameters), depth=6)
             return _distinct(space.unconstrain(drawn).mean(axis=1), _SAME_CLOUD * sds)
-        (home,), (top,) = climb(density, space, np.median(ends, axis=0)[None], sds)
-        starts = np.vstack([ends, far_starts(density, space, home, sds)])
-        points, heights = climb(density, space, starts, sds, home=home)
-        points, heights = np.vstack([home, points]), np.append(top, heights)
+        points, heights = climb(density, space, np.insert(far, 1, ends, axis=0), sds, merges=True)
         # No greater width could make up for lying this far below the best. The peaks that
         # chains were under are kept all the same, so that those chains get moved.
-        is_high = heights > heights.max() - 30 - 3 * len(home)
+        is_high = heights > heights.max() - 30 - 3 * len(sds)
         is_high[: 1 + len(ends)] = True
         return _distinct(points[is_high], SAME_PEAK * sds)
 

@@ -17,19 +17,20 @@ Density = Callable[[Floats], tuple[Floats, Floats]]
 
 _PUSHES = (-4, -1.5, 1.5, 5)  # A push of 1 multiplies a scale by about e.
 _WALK = 3 * 1.18 ** np.arange(15)  # These distances are in posterior sds.
-_HELD_ROUNDS, _MOST_ROUNDS = 10, 150
+_HELD_ROUNDS, _MOST_ROUNDS = 7, 150
 _MEMORY = 4
 _LEAST_GAIN = 2e-3
-SAME_PEAK = 1.0  # Climbs that end within so many sds, in every coordinate, have met.
+SAME_PEAK = 1.5  # Climbs that end within so many sds, in every coordinate, have met.
 
 
 def far_starts(density: Density, space: Space, home: Floats, sds: Floats) -> Floats:
-    """Points at which the parameters explain the data in other ways than at `home`."""
+    """Points that explain the data in other ways than `home`. The first is home's own peak."""
     pushed = np.repeat(np.flatnonzero(space.reach), len(_PUSHES))
     is_held = pushed[:, None] == np.arange(len(home))
     starts = home + is_held * space.reach * np.resize(_PUSHES, len(pushed))[:, None]
-    adjusted = climb(density, space, starts, sds * ~is_held, _HELD_ROUNDS)[0]
-    return np.vstack([adjusted, *_rises(density, space, home, sds)])
+    starts, free = np.vstack([home, starts]), np.vstack([sds, sds * ~is_held])
+    adjusted = climb(density, space, starts, free, _HELD_ROUNDS)[0]
+    return np.vstack([adjusted, *_rises(density, space, adjusted[0], sds)])
 
 
 def _rises(density: Density, space: Space, home: Floats, sds: Floats) -> list[Floats]:
@@ -52,12 +53,12 @@ def climb(
     starts: Floats,
     sds: Floats,
     rounds: int = _MOST_ROUNDS,
-    home: Floats | None = None,
+    merges: bool = False,
 ) -> tuple[Floats, Floats]:
     """L-BFGS from all starts at once, so that a round is one call of the engine.
 
     It returns the points and their heights. A coordinate whose sd is zero stays where it is, and
-    a climb that comes to `home` stops there.
+    all but the first climb stop if they come to the first, when `merges` is set.
     """
     points, sds = starts.copy(), np.broadcast_to(sds, starts.shape)
     heights, gradients = density(points)
@@ -89,8 +90,9 @@ def climb(
         points[moved], heights[moved] = trials[is_better], reached[is_better]
         slopes[moved] = new_slope[is_better]
         goes_on = (promised > _LEAST_GAIN) | (is_better & (np.abs(new_slope).max(axis=1) > 0.05))
-        if home is not None:
-            goes_on &= (np.abs(points[live] - home) > SAME_PEAK * sds[live]).any(axis=1)
+        if merges:
+            is_apart = (np.abs(points[live] - points[0]) > SAME_PEAK * sds[live]).any(axis=1)
+            goes_on &= is_apart | (live == 0)
         live = live[goes_on]
     return points, heights
 
