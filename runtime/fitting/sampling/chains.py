@@ -28,6 +28,7 @@ class Attempt:
     adapt_delta: float
     max_treedepth: int = 10
     thin: int = 1
+    n_modes: int = 1  # The chains start in the modes by turns, and those of a mode share a metric.
 
 
 @dataclass(frozen=True)
@@ -84,8 +85,9 @@ def run_chains(
 
         for length in stages:
             draws, run = advance(run, length)
-            metric = estimate_metric(space, space.unconstrain(draws.variables))
-            run = replace(run, inverse_metrics=[metric] * n_chains)
+            points, groups = space.unconstrain(draws.variables), min(attempt.n_modes, n_chains)
+            metrics = [estimate_metric(space, points[k::groups]) for k in range(groups)]
+            run = replace(run, inverse_metrics=[metrics[k % groups] for k in range(n_chains)])
         run = replace(run, warmup=attempt.warmup, wanted=wanted)
         for length in _lengths_of_pieces(settings.draws, thin):
             draws, run = advance(run, length)

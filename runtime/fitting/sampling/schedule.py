@@ -76,7 +76,8 @@ def sample(session: Session, task: Task, settings: Settings) -> Outcome:
             landscape = surveyor.survey(chains.ends, chains.variances)
             if notice := _why_start_anew(landscape, chains):
                 earlier = _noting(verdict, notice, settings)
-                space = space.around(np.vstack([mode.points for mode in landscape.modes]))
+                space = space.around(landscape.modes[0].points)
+                attempt = replace(attempt, n_modes=len(landscape.modes))
                 starts = landscape.starts(settings.chains, rng)
                 wanted = [*task.wanted, *space.parameters]
                 continue
