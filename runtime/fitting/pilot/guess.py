@@ -28,5 +28,5 @@ def rough_guess(problem: Problem) -> Guess:
         beta_factor=problem.to_beta * problem.unit / problem.n_rows**0.5,
         terms={stem: first_estimate(data) for stem, data in problem.terms.items()},
         auxiliary=rows.values(),
-        log_variances=dict.fromkeys(rows.auxiliary, 1 / problem.n_rows),
+        log_variances=dict.fromkeys(rows.values(), 1 / problem.n_rows),
     )
