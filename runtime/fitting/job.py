@@ -24,10 +24,11 @@ from lmer2stan.transpiler import (
 from ..data.composition import find_composition
 from ..data.design.checks import check_design
 from ..data.design.design import Design
+from ..maths.elimination.patterns import find_patterns
 from ..support.threads import one_blas_thread
 from .intercept_prior import refuse_contradicted_intercept
 from .packing.data import pack
-from .packing.repeats import distinct_cells, distinct_rows, find_patterns
+from .packing.repeats import distinct_cells, distinct_rows
 from .pilot.averaging import averaging_slowdown
 from .pilot.guess import Guess, rough_guess
 from .pilot.rounds import Pilot, run_pilot

@@ -29,3 +29,14 @@ def log_logistic_cdf(x: Floats) -> Floats:
 
 def log_normal_density(x: Floats, mean: Floats | float, sd: Floats | float) -> Floats:
     return np.asarray(-0.5 * ((x - mean) / sd) ** 2 - np.log(sd) - 0.5 * np.log(2 * np.pi))
+
+
+def log_sum_exp(values: Floats) -> Floats:
+    top = np.nan_to_num(values.max(axis=-1), neginf=0)
+    terms = values - top[..., None]
+    with np.errstate(divide="ignore"):
+        return np.asarray(np.log(np.exp(terms, out=terms).sum(axis=-1)) + top)
+
+
+def log_mean_exp(values: Floats) -> Floats:
+    return np.asarray(log_sum_exp(values) - np.log(values.shape[-1]))

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from lmer2stan.grammar import OptionError
 
-from ..analysis.prediction.predicting import check_choice
+from ..analysis.arguments import check_choice
 from ..posterior.fitted import Fitted
 from ..support.extras import require
 

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 
 import lmer2stan
 from lmer2stan.runtime import Job
-from lmer2stan.runtime.fitting.packing.repeats import find_patterns
 from lmer2stan.runtime.fitting.pilot.averaging import averaging_slowdown
 from lmer2stan.runtime.fitting.problem.reducing import reduce_rows
+from lmer2stan.runtime.maths.elimination.patterns import find_patterns
 
 FIXED = ["1", "x", "0 + x", "x * a", "f + u", "0", "x + offset(z / 4)"]
 TERMS = [

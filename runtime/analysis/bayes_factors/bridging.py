@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ...maths.special import log_mean_exp, log_sum_exp
 from ...support.arrays import Floats
 
 _BATCHES = 64
@@ -26,17 +27,6 @@ class Estimate:
     @property
     def error(self) -> float:
         return float(self.variance**0.5)
-
-
-def log_sum_exp(values: Floats) -> Floats:
-    top = np.nan_to_num(values.max(axis=-1), neginf=0)
-    terms = values - top[..., None]
-    with np.errstate(divide="ignore"):
-        return np.asarray(np.log(np.exp(terms, out=terms).sum(axis=-1)) + top)
-
-
-def log_mean_exp(values: Floats) -> Floats:
-    return np.asarray(log_sum_exp(values) - np.log(values.shape[-1]))
 
 
 def shares(logs: Floats) -> Floats:

@@ -15,9 +15,9 @@ from lmer2stan.transpiler import Prior, build_model, priors
 from ...fitting.job import Job
 from ...fitting.problem.problem import Problem
 from ...maths.priors import distribution, log_prior
-from ...maths.special import log_normal_density
+from ...maths.special import log_mean_exp, log_normal_density
 from ...support.arrays import Floats
-from .bridging import Estimate, average, log_mean_exp
+from .bridging import Estimate, average
 
 _REPLICATES, _STRATA = 16, 8192
 

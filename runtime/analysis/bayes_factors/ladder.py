@@ -10,10 +10,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from ...maths.special import log_normal_density
+from ...maths.special import log_mean_exp, log_normal_density
 from ...posterior.fitted import Fitted
 from ...support.arrays import Floats
-from .bridging import Bridge, Estimate, log_mean_exp, shares, variance_of_mean
+from .bridging import Bridge, Estimate, shares, variance_of_mean
 from .hypothesis import Hypothesis
 from .lines import lines_through
 from .refitting import ModelFits

@@ -17,7 +17,7 @@ from ...fitting.problem.problem import Problem
 from ...posterior.fitted import Fitted
 from ...support.arrays import Floats, Indices, chunk_length, chunks, lies_within
 from ...support.threads import map_in_threads, one_blas_thread
-from ..prediction.predicting import by_label
+from ..arguments import by_label
 from ..prediction.predictor import coded_rows, predictor_by_rows
 from .cases import Cases
 from .integration import WIDEST_BLOCK, CaseSets, UnsettledError

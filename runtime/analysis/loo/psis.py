@@ -5,8 +5,8 @@ ArviZ has it, but goes through the sets one by one, and takes longer to import t
 
 import numpy as np
 
+from ...maths.special import log_mean_exp, log_sum_exp
 from ...support.arrays import Floats
-from ..bayes_factors.bridging import log_mean_exp, log_sum_exp
 
 FEWEST_DRAWS = 100
 

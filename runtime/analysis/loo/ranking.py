@@ -8,15 +8,15 @@ import pandas as pd
 
 from lmer2stan.grammar import DataError, OptionError
 
-from ...fit import Fit
 from ...posterior.fitted import Fitted
 from ...support.arrays import Floats
 from ...support.estimates import Estimates
 from .cases import Cases
+from .leaving_out import loo
 from .scores import Loo, standard_error
 
 
-def compare_loo(fits: Mapping[str, "Fit | Loo"], by: Any = None) -> pd.DataFrame:
+def compare_loo(fits: Mapping[str, Fitted | Loo], by: Any = None) -> pd.DataFrame:
     """A row per model, best first, with its difference in elpd from the best and that one's se.
 
     A model of the log of another's response is scored on the unlogged scale.
@@ -30,7 +30,7 @@ def compare_loo(fits: Mapping[str, "Fit | Loo"], by: Any = None) -> pd.DataFrame
         )
     if by is not None and any(isinstance(item, Loo) for item in fits.values()):
         raise OptionError("by applies to fits. Pass fits, or give it to each call of loo().")
-    loos = {name: item if isinstance(item, Loo) else item.loo(by) for name, item in fits.items()}
+    loos = {name: item if isinstance(item, Loo) else loo(item, by) for name, item in fits.items()}
     # A logarithm is below its argument, so this is the unlogged response if there is one.
     base = max(loos, key=lambda name: loos[name].cases.response.mean())
     for name, own in loos.items():

@@ -12,7 +12,7 @@ from lmer2stan.grammar import OptionError
 
 from ...data.design.labels import label_of, listed
 from ...support.arrays import Floats, Indices
-from ..prediction.predicting import check_choice
+from ..arguments import check_choice
 
 Method = str | Mapping[str, Any]
 

@@ -16,8 +16,7 @@ from ...data.design.design import Design
 from ...data.design.labels import listed
 from ...data.design.values import Factor
 from ...support.arrays import Indices
-
-Names = str | Iterable[str] | None
+from ..arguments import Names, as_list
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,10 +78,6 @@ def column_names(design: Design, given: Names) -> list[str]:
                 f"{for_groups if is_group else suggest(str(name), known)}"
             )
     return [spellings[name] for name in names]
-
-
-def as_list(given: Any) -> list[Any]:
-    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
 
 
 def _most_levels(design: Design) -> dict[str, int]:

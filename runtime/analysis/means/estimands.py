@@ -15,8 +15,8 @@ from ...maths.families.links import link_functions
 from ...maths.families.lookup import law_of
 from ...posterior.fitted import Fitted
 from ...support.arrays import Floats, Indices
+from ..arguments import check_choice
 from ..prediction.left_side import Growth, Inverse, evaluator_on, invert
-from ..prediction.predicting import check_choice
 from ..prediction.responses import mean_over_groups, normal_average
 
 _UNCHANGED = Inverse(())

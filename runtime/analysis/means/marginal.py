@@ -13,9 +13,10 @@ from ...maths.intervals import summarise, tail_probability
 from ...posterior.fitted import Fitted
 from ...support.arrays import Floats, chunks
 from ...support.estimates import Estimates
+from ..arguments import Names
 from .averaging import Averages, average
 from .comparisons import Method, find_comparisons
-from .covariates import Names, column_names
+from .covariates import column_names
 from .estimands import find_estimand
 from .grid import reference_grid
 

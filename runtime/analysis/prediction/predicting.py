@@ -1,13 +1,12 @@
 """Fit.predict and Fit.predict_draws."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from numbers import Integral
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from lmer2stan.grammar import DataError, OptionError, suggest
+from lmer2stan.grammar import DataError, OptionError
 from lmer2stan.transpiler import Support
 
 from ...data.design.design import Design
@@ -21,7 +20,7 @@ from ...maths.intervals import ESTIMATES, summarise, tail_probability
 from ...posterior.fitted import Fitted
 from ...support.arrays import Floats, Indices
 from ...support.threads import map_in_threads, one_blas_thread
-from ..means.covariates import as_list
+from ..arguments import as_list, by_label, check_choice
 from .estimable import is_inestimable
 from .predictor import coded_rows, predictor_by_rows
 from .responses import refuse_impossible
@@ -101,14 +100,6 @@ def predict_draws(
     for positions, values in prediction.chunks(chosen):
         by_row[positions] = values.swapaxes(0, 1)
     return by_row.swapaxes(0, 1)
-
-
-def check_choice(option: str, given: object, known: Sequence[str]) -> None:
-    if not isinstance(given, str) or given not in known:
-        raise OptionError(
-            f"{option} cannot be {given!r}.{suggest(str(given), known)} "
-            f"Choose from {listed([repr(name) for name in known], 20) or 'none: there are none'}."
-        )
 
 
 class _Prediction:
@@ -194,18 +185,6 @@ class _Prediction:
         if rows.weights is not None and not rows.weights.all():
             where = row_name(rows.weights.argmin())
             raise DataError(f"The weight is 0 in {where}, which means an infinite variance.")
-
-
-def by_label(option: str, given: Any, rows: pd.Index) -> Any:
-    """A Series is put in the order of the rows by its labels, and never taken by position."""
-    if not isinstance(given, pd.Series) or given.index.equals(rows):
-        return given
-    if not (given.index.is_unique and rows.is_unique and rows.isin(given.index).all()):
-        raise DataError(
-            f"The index of the Series given as {option} does not match the data's rows one by one. "
-            "Give it the data's index, or pass its to_numpy() to go by position."
-        )
-    return given.reindex(rows)
 
 
 def _check_levels(rows: Replay, new_groups: bool) -> None:

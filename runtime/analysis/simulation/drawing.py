@@ -14,7 +14,7 @@ from ...data.design.design import Design
 from ...data.design.order import category_scores
 from ...fitting.problem.problem import outline_of
 from ...maths.families.lookup import law_of
-from ..prediction.predicting import by_label
+from ..arguments import by_label
 from ..prediction.predictor import linear_predictor
 from ..prediction.responses import refuse_impossible
 from .given_values import GivenValues

@@ -8,10 +8,10 @@ import numpy as np
 
 from lmer2stan.transpiler import NestData, NestPlan
 
+from ...maths.elimination.patterns import find_patterns
 from ...maths.elimination.reduction import Reduction
 from ...support.arrays import Floats, Indices
 from ..problem.problem import Problem
-from .repeats import find_patterns
 
 
 @dataclass(frozen=True)

@@ -1,15 +1,8 @@
-"""Rows of X, and levels, that repeat one another and need be computed only once."""
+"""Rows that repeat one another and need be computed only once."""
 
-from collections.abc import Iterable
-
-import numpy as np
-import pandas as pd
-
-from ...maths.elimination.reduction import Reduction
-from ...support.arrays import Floats, Indices
+from ...maths.elimination.patterns import group_equal
+from ...support.arrays import Indices
 from ..problem.problem import Problem
-
-_PATTERN_DIGITS = 12
 
 
 def distinct_rows(problem: Problem) -> tuple[Indices, Indices]:
@@ -25,21 +18,3 @@ def distinct_cells(problem: Problem) -> tuple[Indices, Indices]:
     if design.offset is not None and design.trials is not None:
         keys.append(design.offset)
     return group_equal(keys, problem.n_rows)
-
-
-def find_patterns(reduction: Reduction) -> tuple[Indices, Indices]:
-    """The first level with each pattern, and each level's pattern."""
-    lengths = np.sqrt((reduction.R**2).sum(axis=0)) + 1e-300
-    shapes = (reduction.R / lengths)[np.tril_indices(len(lengths))]
-    return group_equal(np.round([*shapes, *np.log(lengths)], _PATTERN_DIGITS), lengths.shape[1])
-
-
-def group_equal(keys: Iterable[Floats | Indices], length: int) -> tuple[Indices, Indices]:
-    """Group the positions where all keys agree: each group's first, and each one's group."""
-    codes = np.zeros(length, dtype=np.intp)
-    for key in keys:
-        values, distinct = pd.factorize(key + 0.0)
-        codes, groups = pd.factorize(codes * len(distinct) + values)
-        if len(groups) == length:
-            break
-    return np.unique(codes, return_index=True)[1], codes

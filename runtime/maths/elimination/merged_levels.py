@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from ...fitting.packing.repeats import find_patterns, group_equal
 from ...support.arrays import Floats, Indices
+from .patterns import find_patterns, group_equal
 from .reduction import Reduction
 from .steps import Elimination
 

@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 
 from lmer2stan.grammar import OptionError, suggest
 
-from ...analysis.means.covariates import Names, as_list
+from ...analysis.arguments import Names, as_list
 from ...posterior.fitted import Fitted
 from ...support.arrays import Indices
 

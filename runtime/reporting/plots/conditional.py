@@ -12,9 +12,9 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
 from lmer2stan.grammar import OptionError, names_in
 
-from ...analysis.means.covariates import Names, as_list, column_names, columns_of
+from ...analysis.arguments import Names, as_list, check_choice
+from ...analysis.means.covariates import column_names, columns_of
 from ...analysis.means.marginal import means
-from ...analysis.prediction.predicting import check_choice
 from ...data.design.coding import FactorCoding
 from ...data.design.design import Design
 from ...data.design.labels import label_of, listed

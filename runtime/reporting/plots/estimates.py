@@ -6,9 +6,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from ...analysis.arguments import Names, check_choice
 from ...analysis.group_tables import group_tables
-from ...analysis.means.covariates import Names
-from ...analysis.prediction.predicting import check_choice
 from ...posterior.fitted import Fitted
 from . import canvas
 from .canvas import DARK, GREY, LIGHT, MOST_PANELS, Plot, caption, evenly, panels, plain, title

@@ -8,8 +8,7 @@ from matplotlib.axes import Axes
 
 from lmer2stan.grammar import OptionError
 
-from ...analysis.means.covariates import Names, as_list
-from ...analysis.prediction.predicting import check_choice
+from ...analysis.arguments import Names, as_list, check_choice
 from ...data.design.columns import read_column
 from ...data.design.design import Design
 from ...data.design.values import Numbers, as_factor

@@ -5,7 +5,7 @@ from matplotlib.axes import Axes
 
 from lmer2stan.transpiler import Model, Parameter
 
-from ...analysis.means.covariates import Names
+from ...analysis.arguments import Names
 from ...posterior.fitted import Fitted
 from ...support.arrays import Floats
 from ..prior_draws import PriorDraws

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...analysis.means.covariates import Names
+from ...analysis.arguments import Names
 from ...posterior.fitted import Fitted
 from .canvas import MOST_PANELS, Plot, caption, chosen_parameters, evenly, panels, plain, title
 
