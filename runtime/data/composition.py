@@ -21,9 +21,8 @@ def find_composition(design: Design) -> Composition:
         return frozenset(group for group, index in groups.items() if lies_within(index, values))
 
     evaluator = Evaluator(Table(design.frame), coding.columns, coding.learned)
-    effects = (design.formula.fixed, *(term.effects for term in design.formula.random))
     places = {}
-    for variable in dict.fromkeys(variable for terms in effects for variable in terms.variables):
+    for variable in design.formula.regressors:
         value = evaluator.by_row(variable.expression)
         places[variable.name] = constant_in(
             value.codes if isinstance(value, Factor) else value.values

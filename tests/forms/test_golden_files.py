@@ -56,7 +56,7 @@ ERRORS = {
     "bar_without_parentheses": ("rt ~ dist + 1 | subj", {}),
     "unknown_column": ("rt ~ dist + (1 | subject)", {}),
     "unknown_function": ("lg(rt) ~ dist", {}),
-    "brms_syntax": ("rt ~ dist + (dist | p | subj)", {}),
+    "brms_syntax": ("rt ~ mo(dist) + (1 | subj)", {}),
     "unknown_family": ("rt ~ dist", {"family": "normal"}),
     "unknown_link": ("rt ~ dist", {"link": "logit"}),
     "response_outside_family": ("dist ~ int", {"family": "poisson"}),

@@ -23,6 +23,7 @@ UNCLEAR = {
 ACCEPTED = {
     "y ~ (x + z)^1 + (1 | subj)": "y ~ x + z + (1 | subj)",
     "y ~ x + z": "y ~ x + z + (1 | subj)",
+    "y ~ x + (x | p | subj)": "y ~ x + (x | subj)",
     "y ~ I(flag | x > 0) + (1 | subj)": "y ~ I(ifelse(flag, TRUE, x > 0)) + (1 | subj)",
 }
 

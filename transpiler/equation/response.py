@@ -55,7 +55,7 @@ def _first_argument(node: object) -> str | None:
 
 def _response(model: Model, composition: Composition) -> Math:
     formula = model.outline.formula
-    successes = _first_argument(formula.response.expression) if formula.has_trials else None
+    successes = _first_argument(formula.response.expression) if formula.has_failures else None
     response = named(successes or formula.response.name, "i")
     if model.family.logs_response:
         return Text("log"), "(", response, ")"

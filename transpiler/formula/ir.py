@@ -168,6 +168,12 @@ class Formula:
         return tuple(dict.fromkeys(v for part in self.fixed_parts for v in part.fixed.variables))
 
     @property
+    def regressors(self) -> tuple[Variable, ...]:
+        """The variables that have coefficients, whether fixed or varying by group."""
+        varying = (variable for term in self.random for variable in term.variables)
+        return tuple(dict.fromkeys([*self.fixed_variables, *varying]))
+
+    @property
     def response_name(self) -> str:
         return self.response.name
 

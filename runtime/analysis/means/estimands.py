@@ -108,4 +108,4 @@ def _users_units(design: Design, has_median: bool) -> tuple[str, Inverse]:
             back = inverse(design.response)
             if np.allclose(back, original, rtol=1e-6, atol=1e-6 * np.abs(original).mean()):
                 return columns[0], inverse
-    return "success" if design.formula.has_trials else left.plain_name, _UNCHANGED
+    return "success" if design.formula.has_failures else left.plain_name, _UNCHANGED

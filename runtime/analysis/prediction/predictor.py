@@ -52,7 +52,9 @@ def coded_rows(
     kept = [k for k, block in enumerate(design.random) if block.group in groups]
     if newdata is None:
         blocks = [design.random[k] for k in kept]
-        return Replay(design.X, blocks, design.offset, design.trials, design.weights)
+        return Replay(
+            design.X, blocks, design.offset, design.trials, design.weights, design.other_offsets
+        )
     coding = replace(design.coding, random=tuple(design.coding.random[k] for k in kept))
     return replace(design, coding=coding).replay(newdata, weights=weights, offset=offset)
 

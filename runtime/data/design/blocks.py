@@ -9,8 +9,10 @@ import pandas as pd
 from lmer2stan.grammar import DataError
 from lmer2stan.transpiler import Family, RandomTerm, Structure
 
-from ...support.arrays import Indices
+from ...support.arrays import Floats, Indices
+from .coding import MatrixCoding
 from .invocation import require_vector
+from .matrices import as_frame, column_feeds
 from .order import find_times
 from .values import Factor, Value, as_factor, cross
 
@@ -23,6 +25,8 @@ class RandomBlock:
     levels: tuple[str, ...]
     index: Indices
     Z: pd.DataFrame
+    # This names the predictor that each column of Z feeds.
+    feeds: tuple[str, ...]
     # In an ar1 term, each column of Z stands at one of these steps in time, counted from 0.
     times: tuple[int, ...] | None = None
     # This says why the term must not be fitted, although lme4 builds its matrix.
@@ -52,9 +56,14 @@ class RandomBlock:
 
 
 def build_block(
-    term: RandomTerm, index: Indices, cells: Cells, Z: pd.DataFrame, values: Mapping[str, Value]
+    term: RandomTerm,
+    index: Indices,
+    cells: Cells,
+    Z: Floats,
+    coding: MatrixCoding,
+    values: Mapping[str, Value],
 ) -> RandomBlock:
-    block = RandomBlock(term, level_labels(cells), index, Z)
+    block = RandomBlock(term, level_labels(cells), index, as_frame(Z, coding), column_feeds(coding))
     if term.structure != "ar1":
         return block
     given = [values[variable.name] for variable in term.effects.variables]

@@ -17,11 +17,11 @@ from .design import Design
 from .evaluator import Evaluator
 from .invocation import require_numbers
 from .labels import counted, listed
-from .matrices import as_frame, column_names, fill_matrix, term_width
+from .matrices import as_frame, column_feeds, column_names, fill_matrix, term_width
 from .options import ByRow, describe_option, evaluate_option
 from .predictor_coder import PredictorCoder
-from .rank import dependent_columns
-from .response import read_response, response_variables
+from .rank import dependent_within
+from .response import failures_of, read_response, response_variables
 from .rows import Rows, complete_rows
 from .spellings import spellings_of_groups
 from .table import Table
@@ -46,21 +46,26 @@ def build_design(
     # Functions such as scale() see every row; only then are incomplete rows dropped.
     evaluator = Evaluator(table, table.names)
     values = {v.name: evaluator.by_row(v.expression) for v in (*left, *model.predictors)}
+    values |= {v.name: evaluator.spread(v.expression) for v in model.additions.variables}
     given_weights = evaluate_option("weights", weights, evaluator)
     given_offset = evaluate_option("offset", offset, evaluator)
-    rows, row_notes = _choose_rows(table.n_rows, values, given_weights, given_offset, family)
+    rows, row_notes = _choose_rows(
+        table.n_rows, _needed(model, values), given_weights, given_offset, family
+    )
     values = {name: rows.of(value) for name, value in values.items()}
     columns = tuple(evaluator.columns)
     evaluator.columns.clear()
 
     parts = [(variable, values[variable.name]) for variable in left]
+    if trials := model.additions.trials:
+        parts.append(failures_of(parts[0], (trials, values[trials.name]), rows))
     response = read_response(parts, _checked_weights(given_weights, rows), family, rows)
 
     declared = {name: declarations(name, table.column(name)) for name in columns}
     set_in_r = {name: own["contrasts"] for name, own in declared.items() if "contrasts" in own}
     coder = PredictorCoder(values, rows, {} if contrasts is None else contrasts, set_in_r)
     has_thresholds = family.has_thresholds
-    all_fixed = coder.fixed(replace(model.fixed, intercept=model.has_intercept or has_thresholds))
+    all_fixed = coder.fixed(model, has_thresholds)
     matrices = [coder.random(term) for term in model.random]
     coder.refuse_stray_contrasts(model, table.names)
 
@@ -70,8 +75,8 @@ def build_design(
     blocks, codings = [], []
     for position in lme4_order([len(cells) for _, cells in groups]):
         (index, cells), matrix = groups[position], matrices[position]
-        Z = as_frame(_shared_or_filled(matrix, fixed, X, values), matrix)
-        blocks.append(build_block(model.random[position], index, cells, Z, values))
+        Z = _shared_or_filled(matrix, fixed, X, values)
+        blocks.append(build_block(model.random[position], index, cells, Z, matrix, values))
         codings.append(BlockCoding(position, matrix, cells, blocks[-1].times))
         check_levels(blocks[-1], family)
 
@@ -85,6 +90,11 @@ def build_design(
         trials=response.trials,
         weights=response.weights,
         offset=_total_offset(model.offsets, values, given_offset, rows),
+        other_offsets={
+            part.parameter: total
+            for part in model.submodels
+            if (total := _total_offset(part.offsets, values, None, rows)) is not None
+        },
         categories=response.categories,
         category_scores=response.scores,
         X=as_frame(X, fixed),
@@ -97,6 +107,16 @@ def build_design(
         row_labels=table.index if rows.kept is None else table.index.take(rows.kept),
         frame=table.select(columns, rows.kept),
     )
+
+
+def _needed(formula: Formula, values: Mapping[str, Value]) -> Mapping[str, Value]:
+    """As in brms, a row may lack an interval's end, since only censoring to an interval has one."""
+    additions = replace(formula.additions, censoring_end=None)
+    others = (*formula.predictors, *additions.variables)
+    end = formula.additions.censoring_end
+    if end is None or end in (formula.response, *others):
+        return values
+    return {name: value for name, value in values.items() if name != end.name}
 
 
 def _choose_rows(
@@ -140,7 +160,7 @@ def _full_rank(
 ) -> tuple[Floats, MatrixCoding, tuple[str, ...]]:
     X = fill_matrix(coding, values, n_rows)
     names = column_names(coding)
-    dependent = dependent_columns(X)
+    dependent = dependent_within(X, column_feeds(coding))
     omitted = [0, *dependent] if has_thresholds else dependent
     coding = replace(coding, omitted=tuple(omitted))
     kept = coding.without_omitted(range(len(names)))

@@ -7,6 +7,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import TypeVar
 
+from lmer2stan.transpiler import MEAN
+
 T = TypeVar("T")
 
 
@@ -86,6 +88,13 @@ class MatrixCoding:
     terms: tuple[tuple[Part, ...], ...]
     # These are positions among the columns of all the terms.
     omitted: tuple[int, ...] = ()
+    # This names the predictor that each term feeds. It is empty if they all feed the mean's.
+    predictors: tuple[str, ...] = ()
+
+    @property
+    def fed_terms(self) -> list[tuple[str, tuple[Part, ...]]]:
+        """Each term, after the predictor that it feeds."""
+        return list(zip(self.predictors or [MEAN] * len(self.terms), self.terms, strict=True))
 
     def without_omitted(self, columns: Iterable[T]) -> list[T]:
         omitted = set(self.omitted)

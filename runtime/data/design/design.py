@@ -1,5 +1,6 @@
 """The Design: what a formula makes of a table."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -7,15 +8,15 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from lmer2stan.grammar import DataError
-from lmer2stan.transpiler import Family, Formula
+from lmer2stan.transpiler import MEAN, Family, Formula
 
 from ...support.arrays import Floats, Indices
 from .blocks import RandomBlock, check_levels
 from .coding import BlockCoding, Coding
 from .labels import counted, listed
-from .matrices import as_frame
+from .matrices import as_frame, column_feeds
 from .options import ByRow
-from .rank import dependent_columns
+from .rank import dependent_within
 from .replay import Replay, Replayer
 from .rows import Rows
 
@@ -28,6 +29,8 @@ class Design:
     trials: Floats | None
     weights: Floats | None
     offset: Floats | None
+    # The offset is the mean's. These belong to those other predictors that have one.
+    other_offsets: Mapping[str, Floats]
     categories: tuple[str, ...] | None
     # Each category has its number on the declared scale, where some categories may be unused.
     category_scores: tuple[float, ...] | None
@@ -42,6 +45,11 @@ class Design:
     frame: pd.DataFrame
     # This is the data's own index at the kept rows, so that results by row line up with the data.
     row_labels: pd.Index
+
+    @property
+    def feeds(self) -> tuple[str, ...]:
+        """The predictor that each column of X feeds."""
+        return column_feeds(self.coding.fixed)
 
     @property
     def rows(self) -> Indices:
@@ -78,6 +86,7 @@ class Design:
             trials=None if self.trials is None else self.trials[chosen],
             weights=None if self.weights is None else self.weights[chosen],
             offset=None if self.offset is None else self.offset[chosen],
+            other_offsets={name: own[chosen] for name, own in self.other_offsets.items()},
             X=as_frame(X, self.coding.fixed),
             random=[block for block, _ in blocks],
             coding=replace(self.coding, random=tuple(coding for _, coding in blocks)),
@@ -87,13 +96,14 @@ class Design:
         )
 
     def _check_estimable(self, X: Floats, chosen: Indices) -> None:
-        names = list(self.X.columns)
+        names, feeds = list(self.X.columns), self.feeds
         if self.categories is not None:
             present = set(self.response[chosen].tolist())
             if absent := [c for code, c in enumerate(self.categories) if code not in present]:
                 raise DataError(f"In these rows the response is never {listed(absent)}.")
             X, names = np.column_stack([np.ones(len(X)), X]), ["the thresholds", *names]
-        if lost := [names[position] for position in dependent_columns(X)]:
+            feeds = (MEAN, *feeds)
+        if lost := [names[position] for position in dependent_within(X, feeds)]:
             raise DataError(
                 f"In these rows {listed(lost)} cannot be estimated: the column is zero, or a "
                 "combination of those before it."

@@ -53,6 +53,16 @@ class Evaluator:
             raise FormulaError("This is a constant, where a value per row is needed.", node.span)
         return value
 
+    def spread(self, node: Node) -> Value:
+        """Evaluate for each row, where a single constant may also stand for all of them."""
+        with np.errstate(all="ignore"):
+            value = self._evaluate(node)
+        if value.per_row:
+            return value
+        if len(value.missing()) != 1:
+            raise FormulaError("This must be one value, or one for each row.", node.span)
+        return replace(value.take(np.zeros(self.table.n_rows, dtype=np.intp)), per_row=True)
+
     def numbers_by_row(self, node: Node) -> Numbers:
         return require_numbers(self.by_row(node), node)
 

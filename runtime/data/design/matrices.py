@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from lmer2stan.grammar import DataError
-from lmer2stan.transpiler import Terms
+from lmer2stan.transpiler import MEAN, Terms, prefixed
 
 from ...support.arrays import Floats, Indices
 from .coding import FactorCoding, MatrixCoding, NumericCoding, Part, VariableCoding
@@ -42,6 +42,13 @@ def code_matrix(terms: Terms, codings: Mapping[str, VariableCoding]) -> MatrixCo
     return MatrixCoding(tuple(coded))
 
 
+def side_by_side(codings: Sequence[tuple[str, MatrixCoding]]) -> MatrixCoding:
+    """Join the matrices of several predictors into one."""
+    terms = tuple(parts for _, coding in codings for parts in coding.terms)
+    predictors = tuple(predictor for predictor, coding in codings for _ in coding.terms)
+    return MatrixCoding(terms, predictors=() if set(predictors) == {MEAN} else predictors)
+
+
 def term_width(parts: Sequence[Part]) -> int:
     return math.prod(len(_suffixes(part)) for part in parts)
 
@@ -60,10 +67,16 @@ def check_size_and_names(coding: MatrixCoding, most: int, what: str) -> None:
 
 def column_names(coding: MatrixCoding) -> list[str]:
     names = []
-    for parts in coding.terms:
+    for predictor, parts in coding.fed_terms:
         choices = [[part.variable + suffix for suffix in _suffixes(part)] for part in parts]
-        names += [":".join(choice) or INTERCEPT for choice in first_fastest(choices)]
+        names += [prefixed(predictor, ":".join(c) or INTERCEPT) for c in first_fastest(choices)]
     return coding.without_omitted(names)
+
+
+def column_feeds(coding: MatrixCoding) -> tuple[str, ...]:
+    """Name the predictor that each column feeds."""
+    feeds = (predictor for predictor, parts in coding.fed_terms for _ in range(term_width(parts)))
+    return tuple(coding.without_omitted(feeds))
 
 
 def fill_matrix(coding: MatrixCoding, values: Mapping[str, Value], n_rows: int) -> Floats:

@@ -1,17 +1,24 @@
 """Deciding how each variable of the terms is coded: as numbers, or as a factor with contrasts."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from lmer2stan.grammar import DataError, OptionError, names_in, suggest
-from lmer2stan.transpiler import Formula, RandomTerm, Terms, Variable
+from lmer2stan.transpiler import MEAN, Formula, RandomTerm, Terms, Variable
 
 from .coding import FactorCoding, MatrixCoding, NumericCoding, VariableCoding
 from .contrasts import Contrasts, code_factor, contrast_keys
-from .matrices import MAX_BLOCK_WIDTH, MAX_COLUMNS, check_size_and_names, code_matrix
+from .matrices import MAX_BLOCK_WIDTH, MAX_COLUMNS, check_size_and_names, code_matrix, side_by_side
 from .rows import Rows
 from .suspect_text import refuse_placeholders
 from .values import Factor, Matrix, Numbers, Value, as_factor
+
+
+def _stacked(
+    parts: Sequence[tuple[str, Terms]], codings: Mapping[str, VariableCoding]
+) -> MatrixCoding:
+    return side_by_side([(predictor, code_matrix(terms, codings)) for predictor, terms in parts])
 
 
 class PredictorCoder:
@@ -31,8 +38,12 @@ class PredictorCoder:
         self._factor_keys: set[str] = set()
         self.remarks: list[str] = []
 
-    def fixed(self, terms: Terms) -> MatrixCoding:
-        coding = code_matrix(terms, {v.name: self._code(v, False) for v in terms.variables})
+    def fixed(self, formula: Formula, has_thresholds: bool) -> MatrixCoding:
+        # Thresholds act as an intercept, so the factors beside them need only contrasts.
+        mean = replace(formula.fixed, intercept=formula.has_intercept or has_thresholds)
+        others = [(part.parameter, part.fixed) for part in formula.submodels]
+        codings = {v.name: self._code(v, False) for v in formula.fixed_variables}
+        coding = _stacked([(MEAN, mean), *others], codings)
         check_size_and_names(coding, MAX_COLUMNS, "The fixed part")
         return coding
 
@@ -43,15 +54,14 @@ class PredictorCoder:
             refuse_placeholders(variable.name, value, self._rows, is_group=True)
         # lme4 makes a grouping variable a factor on the left of its own bar too.
         grouping = {name for variable in term.grouping for name in names_in(variable.expression)}
-        codings = {v.name: self._code(v, v.column in grouping) for v in term.effects.variables}
-        coding = code_matrix(term.effects, codings)
+        codings = {v.name: self._code(v, v.column in grouping) for v in term.variables}
+        coding = _stacked(term.parts, codings)
         check_size_and_names(coding, MAX_BLOCK_WIDTH, f"The term {term.label}")
         return coding
 
     def refuse_stray_contrasts(self, formula: Formula, columns: Collection[str]) -> None:
         """As in R, contrasts may be set on a column that this formula has no term for."""
-        all_terms = [formula.fixed, *(term.effects for term in formula.random)]
-        in_terms = {key for terms in all_terms for v in terms.variables for key in contrast_keys(v)}
+        in_terms = {key for variable in formula.regressors for key in contrast_keys(variable)}
         for key in self._contrasts:
             if key in self._factor_keys:
                 continue

@@ -1,11 +1,25 @@
 """Which columns lme4 drops to give a matrix full rank."""
 
+from collections.abc import Sequence
+from itertools import groupby
+
 import numpy as np
 
 from ...maths.orthogonal import triangular_factor
 from ...support.arrays import Floats, chunks
 
 _TOLERANCE = 1e-7
+
+
+def dependent_within(matrix: Floats, feeds: Sequence[str]) -> list[int]:
+    """Judge each predictor's columns, which stand together, apart from the others'."""
+    dependent: list[int] = []
+    start = 0
+    for _, run in groupby(feeds):
+        end = start + len(list(run))
+        dependent += [start + position for position in dependent_columns(matrix[:, start:end])]
+        start = end
+    return dependent
 
 
 def dependent_columns(matrix: Floats) -> list[int]:

@@ -1,6 +1,6 @@
 """New data, coded exactly as the fitted data were."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,8 +23,9 @@ from ...support.arrays import Floats
 from .blocks import RandomBlock, index_groups, level_labels
 from .coding import BlockCoding, Coding
 from .evaluator import Evaluator
+from .invocation import require_numbers
 from .labels import row_name
-from .matrices import as_frame, fill_matrix
+from .matrices import as_frame, column_feeds, fill_matrix
 from .options import ByRow, evaluate_option
 from .response import whole_counts
 from .rows import Rows
@@ -42,6 +43,7 @@ class Replay:
     offset: Floats | None
     trials: Floats | None
     weights: Floats | None
+    other_offsets: Mapping[str, Floats]
 
 
 class Replayer:
@@ -62,21 +64,32 @@ class Replayer:
         trials, row_weights = None, self._weights(weights)
         if self._family.support is Support.SUCCESSES:
             trials, row_weights = self._trials(row_weights), None
-        return Replay(X, random, self._offset(offset), trials, row_weights)
+        other_offsets = {
+            part.parameter: np.sum([self._offset_part(v.expression) for v in part.offsets], axis=0)
+            for part in self._formula.submodels
+            if part.offsets
+        }
+        return Replay(X, random, self._offset(offset), trials, row_weights, other_offsets)
 
     def fixed_matrix(self) -> Floats:
-        values = self._values(self._formula.fixed.variables)
+        values = self._values(self._formula.fixed_variables)
         return fill_matrix(self._coding.fixed, values, len(self._rows))
 
     def _block(self, term: RandomTerm, coding: BlockCoding) -> RandomBlock:
-        Z = fill_matrix(coding.matrix, self._values(term.effects.variables), len(self._rows))
+        Z = fill_matrix(coding.matrix, self._values(term.variables), len(self._rows))
         index, cells = index_groups(term, self._values(term.grouping))
         codes = {cell: code for code, cell in enumerate(coding.cells)}
         index = recode(index, [codes.setdefault(cell, len(codes)) for cell in cells])
         unseen = level_labels(list(codes))[len(coding.cells) :]
         levels = level_labels(coding.cells)
         return RandomBlock(
-            term, levels, index, as_frame(Z, coding.matrix), coding.times, new_levels=unseen
+            term,
+            levels,
+            index,
+            as_frame(Z, coding.matrix),
+            column_feeds(coding.matrix),
+            coding.times,
+            new_levels=unseen,
         )
 
     def _offset(self, given: ByRow) -> Floats | None:
@@ -90,12 +103,14 @@ class Replayer:
             if option.expression is None:
                 raise DataError("The model's offset was an array, so new data need an offset too.")
             nodes.append(parse_expression(option.expression))
-        for node in nodes:
-            self._require_columns(node)
-            numbers = self._evaluator.numbers_by_row(node)
-            self._refuse_gaps(deparse(node), numbers)
-            parts.append(numbers.values)
+        parts += map(self._offset_part, nodes)
         return np.sum(parts, axis=0) if parts else None
+
+    def _offset_part(self, node: Node) -> Floats:
+        self._require_columns(node)
+        numbers = self._evaluator.numbers_by_row(node)
+        self._refuse_gaps(deparse(node), numbers)
+        return numbers.values
 
     def _weights(self, given: ByRow) -> Floats | None:
         option = self._coding.weights
@@ -131,7 +146,7 @@ class Replayer:
     def _if_available(self, node: Node) -> Numbers | None:
         if self._absent_columns(node):
             return None
-        numbers = self._evaluator.numbers_by_row(node)
+        numbers = require_numbers(self._evaluator.spread(node), node)
         return numbers if np.isfinite(numbers.values).all() else None
 
     def _absent_columns(self, node: Node) -> list[str]:
@@ -154,6 +169,8 @@ class Replayer:
 
 def parts_of_trials(formula: Formula) -> list[Node]:
     """What adds up to the trials. `cbind(k, n - k)` needs only n, so new data can do without k."""
+    if formula.additions.trials:
+        return [formula.additions.trials.expression]
     left = formula.response.expression
     assert isinstance(left, Call)
     successes, failures = (without_parentheses(argument.value) for argument in left.arguments)

@@ -37,12 +37,35 @@ class Response:
 def response_variables(formula: Formula, family: Family) -> list[Variable]:
     """The response alone, or with cbind() its successes and its failures."""
     left = formula.response.expression
-    if not (formula.has_trials and isinstance(left, Call)):
+    if (trials := formula.additions.trials) and family.support is not Support.SUCCESSES:
+        reason = f'trials() needs family="binomial", not "{family.name}".'
+        raise FormulaError(reason, trials.expression.span)
+    if not (formula.has_failures and isinstance(left, Call)):
         return [formula.response]
     if family.support is not Support.SUCCESSES:
         reason = f'cbind(successes, failures) needs family="binomial", not "{family.name}".'
         raise FormulaError(reason, left.span)
     return [Variable.of(argument.value) for argument in left.arguments]
+
+
+def failures_of(
+    successes: tuple[Variable, Value], trials: tuple[Variable, Value], rows: Rows
+) -> tuple[Variable, Value]:
+    """Make of `k | trials(n)` the second column of `cbind(k, n - k)`."""
+    k, n = (
+        whole_counts(
+            v.name, _finite_numbers(v, value, rows), rows, "Successes and trials are counts"
+        )
+        for v, value in (successes, trials)
+    )
+    name, total = successes[0].name, trials[0].name
+    rows.refuse(k > n, f"The response {name}", k, f"It cannot exceed the trials, {total}.")
+    return replace(trials[0], name=f"{total} - {name}"), Numbers(n - k)
+
+
+def _finite_numbers(variable: Variable, value: Value, rows: Rows) -> Floats:
+    rows.refuse_infinite(variable.name, value)
+    return require_numbers(value, variable.expression).values
 
 
 def read_response(

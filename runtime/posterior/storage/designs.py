@@ -15,7 +15,7 @@ from lmer2stan.transpiler import find_family, read_formula
 from ...data.design import coding
 from ...data.design.blocks import RandomBlock
 from ...data.design.design import Design
-from ...data.design.matrices import as_frame
+from ...data.design.matrices import as_frame, column_feeds
 from ...data.design.rows import Rows
 from .archive import Document
 from .frames import pack_frame, pack_index, unpack_frame, unpack_index
@@ -48,6 +48,7 @@ def pack_design(design: Design) -> Document:
         "family": design.family.name,
         "link": design.family.link.name,
         **{name: getattr(design, name) for name in _BY_ROW},
+        "other_offsets": dict(design.other_offsets),
         "categories": design.categories,
         "category_scores": design.category_scores,
         "X": design.X.to_numpy(dtype=float),
@@ -75,6 +76,7 @@ def unpack_design(stored: Document) -> Design:
             tuple(block["levels"]),
             block["index"].astype(np.intp, copy=False),
             as_frame(block["Z"], own.matrix),
+            column_feeds(own.matrix),
             own.times,
         )
         for block, own in zip(stored["random"], learned.random, strict=True)
@@ -83,6 +85,7 @@ def unpack_design(stored: Document) -> Design:
         formula=formula,
         family=find_family(stored["family"], stored["link"]),
         **{name: stored[name] for name in _BY_ROW},
+        other_offsets=stored["other_offsets"],
         categories=_unpack_coding(stored["categories"]),
         category_scores=_unpack_coding(stored["category_scores"]),
         X=as_frame(stored["X"], learned.fixed),
