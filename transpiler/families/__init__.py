@@ -3,3 +3,4 @@
 from .catalogue import FAMILIES, find_family
 from .family import Auxiliary, Family, ResponseData, StanArguments, Support, Symbols
 from .links import IDENTITY, LINKS, LOG, LOGIT, QUANTILE_LINKS, Link
+from .tails import Cut, Tails

@@ -1,10 +1,11 @@
 """Successes in one trial or in several."""
 
 from ..notation import Math, Script, Text
-from ..stan.tree import Expr, Statement, Tilde, call
+from ..stan.tree import Expr, Statement, Tilde, call, lift
 from ..stan.variables import ROW_VALUES, derived
 from .family import Family, StanArguments, Support, Symbols, applied
 from .links import CLOGLOG, IDENTITY, LOG, LOGIT, PROBIT
+from .tails import Cut, Tails
 
 _BUILT_IN_SUFFIXES = {LOGIT: "_logit", IDENTITY: ""}
 
@@ -33,6 +34,11 @@ class Binomial(Family):
             return density
         ways = call("lgamma", y + failures + 1) - given.log_factorial - call("lgamma", failures + 1)
         return density + derived("log_ways", ROW_VALUES, "The log binomial coefficients.", ways)
+
+    def tails(self, cut: Cut) -> Tails:
+        eta, trials = cut.let("eta", cut.eta), cut.trials or lift(1)
+        failure = self.link.log_complement(eta) - self.link.log_mean(eta)
+        return cut.beta(failure, trials - cut.at, cut.at + 1)
 
     def notation(self, symbols: Symbols) -> Math:
         if symbols.has_trials:

@@ -11,6 +11,7 @@ from ..priors import Bounds, ExponentialOnPower, Prior, half_t
 from ..stan.tree import REAL, Expr, Operand, Statement, call, let
 from ..stan.variables import ROW_VALUES, derived, statistic
 from .links import LOG, Link
+from .tails import Cut, Tails
 
 
 class Support(Enum):
@@ -131,6 +132,15 @@ class Family(ABC):
     def built_in(self, given: StanArguments) -> list[Statement]:
         """The same for all rows together through Stan's own distribution, if there is one."""
         return []
+
+    def tails(self, cut: Cut) -> Tails:
+        """Each row's log probabilities on either side of a value, if the family has them."""
+        raise NotImplementedError
+
+    @property
+    def has_tails(self) -> bool:
+        """They are never inherited, since they would be those of another distribution."""
+        return "tails" in vars(type(self))
 
     @property
     def is_normal(self) -> bool:

@@ -4,6 +4,7 @@ from ..notation import Math
 from ..stan.tree import Expr, Statement, Tilde, call
 from .family import Family, StanArguments, Support, Symbols, shape
 from .links import IDENTITY, INVERSE, LOG
+from .tails import Cut, Tails
 
 
 class Gamma(Family):
@@ -21,6 +22,10 @@ class Gamma(Family):
         ratio = given.let("log_ratio", given.log_y - self.link.log_mean(given.eta))
         kernel = size.times(call("log", size) + ratio - call("exp", ratio))
         return kernel - call("lgamma", size) - given.log_y
+
+    def tails(self, cut: Cut) -> Tails:
+        size, ratio = cut.parameters["shape"], call("log", cut.at) - self.link.log_mean(cut.eta)
+        return cut.gamma(size.times(call("exp", ratio)), size)
 
     def notation(self, symbols: Symbols) -> Math:
         return symbols.by_mean("Gamma", symbols.precision)

@@ -7,6 +7,7 @@ from ..notation import Math
 from ..stan.tree import Constant, Expr, Statement, Tilde, call
 from .family import SIGMA, Family, StanArguments, Support, Symbols, applied
 from .links import IDENTITY, INVERSE, LOG, Link
+from .tails import Cut, Tails
 
 
 def side_of_zero_mean(link: Link) -> int:
@@ -33,6 +34,9 @@ class Gaussian(Family):
         mean = self.link.mean(given.eta)
         return _log_normal_density(given.response.y, mean, given.parameters["sigma"])
 
+    def tails(self, cut: Cut) -> Tails:
+        return cut.normal((cut.at - self.link.mean(cut.eta)).over(cut.parameters["sigma"]))
+
     def notation(self, symbols: Symbols) -> Math:
         return applied("N", symbols.mean, symbols.variance)
 
@@ -57,3 +61,6 @@ class Lognormal(Gaussian):
 
     def log_density(self, given: StanArguments) -> Expr:
         return _log_normal_density(given.log_y, given.eta, given.parameters["sigma"]) - given.log_y
+
+    def tails(self, cut: Cut) -> Tails:
+        return cut.normal((call("log", cut.at) - cut.eta).over(cut.parameters["sigma"]))

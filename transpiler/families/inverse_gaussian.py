@@ -8,6 +8,7 @@ from ..stan.tree import REAL, Expr, call
 from ..stan.variables import ROW_VALUES, derived, statistic
 from .family import Auxiliary, Family, ResponseData, StanArguments, Support, Symbols
 from .links import IDENTITY, INVERSE, LOG
+from .tails import Cut, Tails
 
 
 def _mean(response: ResponseData) -> Expr:
@@ -35,6 +36,20 @@ class InverseGaussian(Family):
         comment = "These terms of the log density depend on the response alone."
         rest = derived("log_base", ROW_VALUES, comment, 3 * given.log_y + math.log(2 * math.pi))
         return 0.5 * (call("log", size) - size.times(misfit).over(y) - rest)
+
+    def tails(self, cut: Cut) -> Tails:
+        """Its CDF is a normal one, plus a reflected term."""
+        ratio = cut.let("ratio", cut.at.times(call("exp", -self.link.log_mean(cut.eta))))
+        precision = cut.let("precision", cut.parameters["shape"].over(cut.at))
+        root = call("sqrt", precision)
+        normal = cut.normal(root.times(ratio - 1))
+        far = call("log_Phi", cut.let("far", -root.times(ratio + 1)))
+        reflected = cut.let("reflected", 2 * precision.times(ratio) + far)
+        below, above = cut.let("normal_below", normal.below), cut.let("normal_above", normal.above)
+        return Tails(
+            below + call("log1p_exp", reflected - below),
+            above + call("log1m_exp", reflected - above),
+        )
 
     def notation(self, symbols: Symbols) -> Math:
         return symbols.by_mean("InverseGaussian", symbols.precision)

@@ -4,6 +4,7 @@ from ..notation import Math
 from ..stan.tree import Expr, Statement, Tilde, call
 from .family import Family, StanArguments, Support, Symbols, shape
 from .links import IDENTITY, LOG, SQRT
+from .tails import Cut, Tails
 
 
 class NegativeBinomial(Family):
@@ -20,6 +21,10 @@ class NegativeBinomial(Family):
         odds = given.let("log_odds", self.link.log_mean(given.eta) - call("log", size))
         ways = call("lgamma", y + size) - call("lgamma", size) - given.log_factorial
         return ways + y.times(odds) - (y + size).times(call("log1p_exp", odds))
+
+    def tails(self, cut: Cut) -> Tails:
+        size = cut.parameters["shape"]
+        return cut.beta(call("log", size) - self.link.log_mean(cut.eta), size, cut.at + 1)
 
     def notation(self, symbols: Symbols) -> Math:
         return symbols.by_mean("NegativeBinomial", "φ")

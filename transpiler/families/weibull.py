@@ -5,6 +5,7 @@ from ..priors import ExponentialOnPower
 from ..stan.tree import Expr, call
 from .family import Auxiliary, Family, StanArguments, Support, Symbols
 from .links import IDENTITY, INVERSE, LOG
+from .tails import Cut, Tails
 
 # The inverse of the shape is about the coefficient of variation.
 _SHAPE = Auxiliary(
@@ -22,6 +23,12 @@ class Weibull(Family):
         log_scale = self.link.log_mean(given.eta) - call("lgamma", 1 + call("inv", shape))
         hazard = given.let("log_cumulative_hazard", shape.times(given.log_y - log_scale))
         return call("log", shape) - given.log_y + hazard - call("exp", hazard)
+
+    def tails(self, cut: Cut) -> Tails:
+        shape = cut.parameters["shape"]
+        log_scale = self.link.log_mean(cut.eta) - call("lgamma", 1 + call("inv", shape))
+        hazard = cut.let("log_hazard", shape.times(call("log", cut.at) - log_scale))
+        return Tails(call("log_inv_cloglog", hazard), -call("exp", hazard))
 
     def notation(self, symbols: Symbols) -> Math:
         return symbols.by_mean("Weibull", "φ")

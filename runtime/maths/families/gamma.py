@@ -5,6 +5,7 @@ import numpy as np
 from ...support.arrays import Floats
 from ..special import log_gamma
 from .law import ResponseLaw
+from .tails import Tails, gamma_tails
 
 
 class GammaLaw(ResponseLaw):
@@ -14,6 +15,12 @@ class GammaLaw(ResponseLaw):
 
     def log_constant(self, y: Floats) -> Floats:
         return -np.log(y)
+
+    def log_tails(self, y: Floats, eta: Floats) -> Tails:
+        return gamma_tails(self.values["shape"] * y / self.mean(eta), self.values["shape"])
+
+    def log_shortfall(self, y: Floats, eta: Floats) -> Floats:
+        return np.log(y * self.mean(eta) / self.values["shape"]) + self.log_density(y, eta)
 
     def draw(self, rng: np.random.Generator, eta: Floats) -> Floats:
         return rng.gamma(self.values["shape"], self.mean(eta) / self.values["shape"])

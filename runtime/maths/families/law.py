@@ -11,6 +11,7 @@ from lmer2stan.transpiler import Family, Link
 
 from ...support.arrays import Floats
 from .links import LinkFunctions, link_functions
+from .tails import Tails
 
 Values = Mapping[str, Floats | float]
 
@@ -59,6 +60,17 @@ class ResponseLaw(ABC):
     def mean(self, eta: Floats) -> Floats:
         """The mean response. For successes, it is that of one trial."""
         return self.link.mean(eta)
+
+    def log_tails(self, y: Floats, eta: Floats) -> Tails:
+        """At a response that is not logged. A family that has tails in Stan has them here."""
+        raise NotImplementedError
+
+    def log_shortfall(self, y: Floats, eta: Floats) -> Floats:
+        """The log of E[(mean - Y) * (Y <= y)], from which a truncated mean follows."""
+        raise NotImplementedError
+
+    def log_density(self, y: Floats, eta: Floats) -> Floats:
+        return self.log_kernel(y, eta) + self.log_constant(y)
 
     def probabilities(self, eta: Floats) -> Floats:
         """Each category's, along a further last axis."""

@@ -5,6 +5,7 @@ import numpy as np
 from ...support.arrays import Floats
 from ..special import log_gamma
 from .law import ResponseLaw, poisson_draws
+from .tails import Tails, gamma_tails
 
 
 class PoissonLaw(ResponseLaw):
@@ -14,6 +15,12 @@ class PoissonLaw(ResponseLaw):
 
     def log_constant(self, y: Floats) -> Floats:
         return -log_gamma(y + 1)
+
+    def log_tails(self, y: Floats, eta: Floats) -> Tails:
+        return gamma_tails(np.exp(self.link.log_mean(eta)), y + 1).mirrored
+
+    def log_shortfall(self, y: Floats, eta: Floats) -> Floats:
+        return self.link.log_mean(eta) + self.log_density(y, eta)
 
     def draw(self, rng: np.random.Generator, eta: Floats) -> Floats:
         return poisson_draws(rng, self.mean(eta))

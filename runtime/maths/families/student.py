@@ -5,6 +5,7 @@ import numpy as np
 from ...support.arrays import Floats
 from ..special import log_gamma
 from .law import ResponseLaw
+from .tails import Tails, beta_tails
 
 
 class StudentLaw(ResponseLaw):
@@ -16,6 +17,16 @@ class StudentLaw(ResponseLaw):
 
     def log_constant(self, y: Floats) -> float:
         return float(-0.5 * np.log(np.pi))
+
+    def log_tails(self, y: Floats, eta: Floats) -> Tails:
+        nu, t = self.values["nu"], (y - self.link.mean(eta)) / self.values["sigma"]
+        # The share (1 + t / sqrt(nu + t^2)) / 2 has a symmetric beta distribution.
+        return beta_tails(2 * np.arcsinh(t / np.sqrt(nu)), nu / 2, nu / 2)
+
+    def log_shortfall(self, y: Floats, eta: Floats) -> Floats:
+        nu, sigma = self.values["nu"], self.values["sigma"]
+        spread = (nu * sigma**2 + (y - self.link.mean(eta)) ** 2) / (nu - 1)
+        return np.asarray(np.log(spread) + self.log_density(y, eta))
 
     def draw(self, rng: np.random.Generator, eta: Floats) -> Floats:
         noise = rng.standard_t(self.values["nu"], eta.shape)

@@ -5,6 +5,7 @@ import numpy as np
 from ...support.arrays import Floats
 from ..special import log_gamma
 from .law import ResponseLaw
+from .tails import Tails, gamma_tails, log_between, log_one_minus_exp
 
 
 class WeibullLaw(ResponseLaw):
@@ -15,6 +16,16 @@ class WeibullLaw(ResponseLaw):
 
     def log_constant(self, y: Floats) -> Floats:
         return -np.log(y)
+
+    def log_tails(self, y: Floats, eta: Floats) -> Tails:
+        log_hazard = self.values["shape"] * (np.log(y) - self._log_scale(eta))
+        above = -np.exp(log_hazard)
+        return Tails(np.where(log_hazard < -40, log_hazard, log_one_minus_exp(above)), above)
+
+    def log_shortfall(self, y: Floats, eta: Floats) -> Floats:
+        tails = self.log_tails(y, eta)
+        by_size = gamma_tails(-tails.above, 1 + 1 / self.values["shape"])
+        return self.link.log_mean(eta) + log_between(by_size, tails)
 
     def draw(self, rng: np.random.Generator, eta: Floats) -> Floats:
         log_noise = np.log(rng.exponential(size=eta.shape)) / self.values["shape"]
