@@ -92,3 +92,13 @@ def test_the_engines_evaluate_alike_around_a_rejected_point(cmdstan):
     assert np.isfinite(theirs).tolist() == np.isfinite(ours).tolist() == [True, False, False, True]
     assert theirs[3] - theirs[0] == pytest.approx(ours[3] - ours[0])
     assert their_slopes == pytest.approx(our_slopes)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("groups", [4, 6])
+def test_a_saturated_design_is_not_taken_for_an_exact_fit(groups):
+    rng = np.random.default_rng(0)
+    g, k = np.indices((groups, 8)).reshape(2, -1)
+    data = {"g": g, "k": k, "y": rng.normal(size=groups)[g] + rng.normal(size=len(g))}
+    fit = lmer2stan.fit("y ~ factor(k) + (factor(k) | g)", data, seed=1, draws=100)
+    assert 0.2 < fit.draws("sigma").mean() < 2  # The noise has an sd of 1.

@@ -19,6 +19,7 @@ from .working import Approximation
 _MOST_ROUNDS = 40
 _SETTLED = 0.1  # a round's change, in standard errors
 _EXACT_FIT = 1e-10  # sigma, relative to what the fixed effects leave
+_LEAST_NOISE = 0.1  # sigma in a saturated design, relative to the same
 _ROUNDING = 1e-13  # sigma, relative to the response
 _SUSPICIOUSLY_CLOSE = 0.05  # residuals, relative to the response's spread
 
@@ -83,6 +84,9 @@ def _fit_normal(problem: Problem, y: Floats) -> Smoother:
     left = unit * float(found.y @ found.y / len(y)) ** 0.5
     least = max(_EXACT_FIT * left, _ROUNDING * unit * max(y.max(), -y.min()))
     found.sigma = scale if model.prior_only else left
+    # With an effect for every row any response can be fitted exactly, so that proves nothing.
+    is_saturated = problem.n_effects + model.n_eliminated >= problem.n_rows
+    floor = _LEAST_NOISE * left if is_saturated else 0
     for number in range(_MOST_ROUNDS):
         if found.sigma <= least and not model.prior_only:
             raise DataError(
@@ -93,7 +97,7 @@ def _fit_normal(problem: Problem, y: Floats) -> Smoother:
         change, before = found.round(), found.sigma
         if not model.prior_only:
             df = max(problem.n_rows - found.df + float(prior_pull(np.asarray(before), scale)), 0.5)
-            found.sigma = ((max(found.squares, 0) + before**2) / df) ** 0.5
+            found.sigma = max(((max(found.squares, 0) + before**2) / df) ** 0.5, floor)
             if model.likelihood.is_linear_normal:
                 found.sigma, _ = heed_prior(model.auxiliary[0], found.sigma, 2 * df)
             change = max(change, abs(np.log(found.sigma / before)) * (2 * df) ** 0.5)

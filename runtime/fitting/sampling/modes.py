@@ -81,7 +81,8 @@ class Surveyor:
 
     def _peaks(self, ends: Floats, sds: Floats) -> Floats:
         density, space = self.session.log_density, self.space
-        far = far_starts(density, space, ends[0], sds)
+        # Effects that are not standardised take far longer to adjust to a parameter that is held.
+        far = far_starts(density, space, ends[0], sds, rounds=60 if self.is_direct else 7)
         if self.is_direct:
             # Where the effects are not standardised, the highest point lies far from the mass,
             # so short chains take the place of the climb.

@@ -17,19 +17,19 @@ Density = Callable[[Floats], tuple[Floats, Floats]]
 
 _PUSHES = (-4, -1.5, 1.5, 5)  # A push of 1 multiplies a scale by about e.
 _WALK = 3 * 1.18 ** np.arange(15)  # These distances are in posterior sds.
-_HELD_ROUNDS, _MOST_ROUNDS = 7, 150
+_MOST_ROUNDS = 150
 _MEMORY = 4
 _LEAST_GAIN = 2e-3
 SAME_PEAK = 1.5  # Climbs that end within so many sds, in every coordinate, have met.
 
 
-def far_starts(density: Density, space: Space, home: Floats, sds: Floats) -> Floats:
+def far_starts(density: Density, space: Space, home: Floats, sds: Floats, rounds: int) -> Floats:
     """Points that explain the data in other ways than `home`. The first is home's own peak."""
     pushed = np.repeat(np.flatnonzero(space.reach), len(_PUSHES))
     is_held = pushed[:, None] == np.arange(len(home))
     starts = home + is_held * space.reach * np.resize(_PUSHES, len(pushed))[:, None]
     starts, free = np.vstack([home, starts]), np.vstack([sds, sds * ~is_held])
-    adjusted = climb(density, space, starts, free, _HELD_ROUNDS)[0]
+    adjusted = climb(density, space, starts, free, rounds)[0]
     return np.vstack([adjusted, *_rises(density, space, adjusted[0], sds)])
 
 

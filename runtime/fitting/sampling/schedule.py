@@ -26,6 +26,7 @@ _FAST = (
 _TEXTBOOK = (Attempt((), 1000, 0.8), Attempt((), 1000, 0.95, 12), Attempt((), 2000, 0.99, 12))
 _MOST_THINNING = 9
 _MANY_DIMENSIONS = 50
+_DELTA_AWAY_FROM_THE_PILOT = 0.95
 _FAR_APART = 1.1  # This is an R-hat.
 _MANY_DIVERGENCES = 0.01  # This is a share of the transitions.
 
@@ -77,7 +78,9 @@ def sample(session: Session, task: Task, settings: Settings) -> Outcome:
             if notice := _why_start_anew(landscape, chains):
                 earlier = _noting(verdict, notice, settings)
                 space = space.around(landscape.modes[0].points)
-                attempt = replace(attempt, n_modes=len(landscape.modes))
+                # The coordinates were made for another mode, so the steps must be short.
+                delta = max(attempt.adapt_delta, _DELTA_AWAY_FROM_THE_PILOT)
+                attempt = replace(attempt, n_modes=len(landscape.modes), adapt_delta=delta)
                 starts = landscape.starts(settings.chains, rng)
                 wanted = [*task.wanted, *space.parameters]
                 continue
