@@ -17,8 +17,9 @@ from .peaks import SAME_PEAK, climb, far_starts
 from .space import Space
 
 _LEAST_SHARE = 1 / FEWEST_EFFECTIVE_DRAWS  # A lighter mode is worth under one effective draw.
-_SAME_CLOUD = 5  # Short chains whose means are within so many sds have met.
+_SAME_CLOUD = 3  # Short chains whose means are within so many sds have met.
 _CHAINS, _STAGES = 3, (40, 100, 200)  # These runs weigh a mode.
+_DOUBT = 3  # This multiplies the gap between the two estimates of a log mass.
 _LEAST_STAY = 0.1  # Chains leave a shallower peak so soon that any run visits it as it should.
 
 
@@ -87,7 +88,7 @@ class Surveyor:
             # Where the effects are not standardised, the highest point lies far from the mass,
             # so short chains take the place of the climb.
             starts = np.vstack([ends, far])
-            drawn = self._draw(starts, sds**2, 10, list(space.parameters), depth=6)
+            drawn = self._draw(starts, sds**2, 20, list(space.parameters), depth=6)
             return _distinct(space.unconstrain(drawn).mean(axis=1), _SAME_CLOUD * sds)
         points, heights = climb(density, space, np.insert(far, 1, ends, axis=0), sds, merges=True)
         # No greater width could make up for lying this far below the best. The peaks that
@@ -120,7 +121,8 @@ class Surveyor:
     def _bounds(self, landscape: Landscape, region: int, points: Floats) -> tuple[float, float]:
         """Importance sampling from a normal errs low, and its reverse errs high.
 
-        The two are close if the mode is nearly normal. If not, doubt keeps the mode.
+        The two are close if the mode is nearly normal. If not, short chains may have seen only a
+        part of it, so the high figure is raised: doubt keeps a mode.
         """
         fitted, fresh = np.array_split(points, 2)
         centre, metric = fitted.mean(axis=0), estimate_metric(self.space, fitted)
@@ -138,7 +140,7 @@ class Surveyor:
         ratios = np.where(is_inside, ratios + np.log(root).sum(), -np.inf)
         least = np.logaddexp.reduce(ratios[: len(points)]) - np.log(len(points))
         most = np.log(len(fresh)) - np.logaddexp.reduce(-ratios[len(points) :])
-        return float(min(least, most)), float(max(least, most))
+        return float(min(least, most)), float(max(least, most) + _DOUBT * abs(most - least))
 
     def _usable(self, points: Floats) -> Floats:
         """An engine refuses a start without a density, or one that rounds onto a bound."""
@@ -148,7 +150,7 @@ class Surveyor:
         return points[is_kept & np.isfinite(self.session.log_density(back)[0])]
 
     def _draw(
-        self, starts: Floats, metric: Floats, length: int, wanted: list[str], depth: int = 7
+        self, starts: Floats, metric: Floats, length: int, wanted: list[str], depth: int = 9
     ) -> dict[str, Floats]:
         starts = usable if len(usable := self._usable(starts)) else starts[:1]
         run = Run(
