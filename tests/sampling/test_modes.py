@@ -31,6 +31,14 @@ def test_an_awkward_design_matches_quadrature(awkward, number):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("number, form", [(289, "auto"), (6, "direct")])
+def test_a_heavy_mode_behind_two_outlying_groups_is_not_lost(awkward, number, form):
+    model = awkward.design(number)
+    fit = awkward.fit(model, seed=number, form=form)
+    assert awkward.judge(fit, awkward.marginals(model)).verdict in ("right", "several modes")
+
+
+@pytest.mark.slow
 def test_the_benchmark_sees_a_mode_that_is_missed(awkward, monkeypatch):
     monkeypatch.setattr(Surveyor, "survey", lambda _, ends, spread: Landscape(ends[:1], spread))
     assert verdict(awkward, 1) == "wrong"

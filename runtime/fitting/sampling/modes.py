@@ -72,11 +72,20 @@ class Surveyor:
         """`ends` are where a run's chains stopped, and `variances` are from its metric."""
         sds = np.sqrt(variances)
         with np.errstate(all="ignore"):  # Far from the posterior, much overflows.
-            landscape = Landscape(self._peaks(ends, sds), sds)
+            landscape, modes = Landscape(self._peaks(ends, sds), sds), list[Mode]()
             if len(landscape.peaks) == 1:
                 return landscape
-            weighed = (self._weigh(landscape, region) for region in range(len(landscape.peaks)))
-            modes = sorted((mode for mode in weighed if mode), key=lambda mode: -mode.least)
+            order = np.argsort(self.session.log_density(landscape.peaks)[0])
+            landscape = replace(landscape, peaks=landscape.peaks[order])
+            while len(modes) < len(landscape.peaks) > 1:
+                if mode := self._weigh(landscape, len(modes)):
+                    modes.append(mode)
+                else:
+                    # A false peak's region holds part of its neighbours' mass, so they are
+                    # weighed anew without it. That is also why the lowest peaks go first.
+                    landscape = replace(landscape, peaks=np.delete(landscape.peaks, len(modes), 0))
+                    modes.clear()
+        modes.sort(key=lambda mode: -mode.least)
         heavy = (mode for mode in modes if mode.most > modes[0].least + np.log(_LEAST_SHARE))
         return replace(landscape, modes=tuple(heavy))
 
