@@ -29,7 +29,7 @@ class ModelOptions(TypedDict, total=False):
     weights: Any
     offset: Any
     contrasts: Mapping[str, Any] | None
-    priors: Mapping[str, str] | None
+    priors: Mapping[str, str] | str | None
     form: str
     prior_only: bool
 
@@ -61,7 +61,7 @@ _FOREIGN_OPTIONS = {
     "na.action": "Rows with a missing value are always dropped, with a note.",
     "iter": "brms counts the warm-up in iter. Give draws, for each chain after the warm-up.",
     "thin": "Give draws, the number to keep from each chain.",
-    "prior": 'Write priors, as in priors={"x": "normal(0, 1)"}. brms\'s prior() is not read.',
+    "prior": 'Write priors, as in priors="prior(normal(0, 1), class = b)".',
     "sample.prior": "For brms's sample_prior = 'only', write prior_only=True.",
     "backend": 'Write engine="stanli" or engine="cmdstan".',
     "file": "Save the result with fit.save(path), and open it with lmer2stan.load(path).",

@@ -152,4 +152,25 @@ OTHER = {
     ),
 }
 
-CASES = NORMAL | OTHER
+BRMS_PRIORS = (
+    "prior(normal(10, 2), class = Intercept) + prior(normal(0, 1), class = b, coef = x)"
+    " + prior(normal(0, 1), class = sd, group = subj, ub = 4)"
+)
+NORMAL |= {
+    "centred_prior": case("y ~ x + w + (1 | subj)", priors=BRMS_PRIORS),
+    "constants": case(
+        "y ~ x + a + (x | subj)",
+        priors={"a": "constant(0.5)", "sd_x|subj": "constant(0.7)", "sigma": "constant(2)"},
+    ),
+}
+SEVERAL = {
+    "sigma_by_cell": case("bf(y ~ x + (1 | subj), sigma ~ a)", weights="w"),
+    "linked_effects": case("bf(y ~ x + (x | p | class) + (1 | school), sigma ~ (1 | p | class))"),
+    "crossed_predictors": case(
+        "bf(count ~ x + (1 | subj), shape ~ a + offset(z / 9) + (1 | item))",
+        family="negative_binomial",
+        priors="prior(normal(2, 1), class = Intercept, dpar = shape) + prior(normal(0, 1), ub = 2)",
+    ),
+}
+
+CASES = NORMAL | OTHER | SEVERAL

@@ -33,6 +33,7 @@ from .formula import (
 )
 from .model import (
     PRIOR_SD,
+    Given,
     GroupEffects,
     Model,
     Outline,

@@ -8,7 +8,6 @@ from itertools import groupby
 from .driver import Compiled
 from .model import GroupEffects, Model, Parameter
 from .plan import Block, NestPlan, Plan
-from .priors import BetaOverRange, JointNormal, Lkj
 from .stan.tree import Expr, Operand
 
 _WIDTH = 100
@@ -43,28 +42,24 @@ def describe_priors(model: Model, evaluate: Callable[[Expr], float] | None) -> d
         return "a scale from the data" if evaluate is None else f"{evaluate(argument):.4g}"
 
     orthogonalised = {p.name for t in model.terms if t.is_orthogonalised for p in t.sds + t.cors}
-    is_conditional = any(coefficient.stated for coefficient in model.coefficients)
+    conditional = {
+        coefficient.name
+        for predictor in model.predictors
+        if any(other.stated for other in predictor.coefficients)
+        for coefficient in predictor.coefficients
+    }
 
     def describe(parameter: Parameter) -> str:
-        text = parameter.prior.describe(show) + _limits(parameter)
+        text = parameter.prior.describe(show) + parameter.scope
         if parameter.stated:
             return text
         if parameter.name in orthogonalised:
             text += ", on orthogonalised columns"
-        if isinstance(parameter.prior, JointNormal) and is_conditional:
+        if parameter.name in conditional:
             text += ", given the others"
         return f"{text} (default)"
 
     return {parameter.name: describe(parameter) for parameter in model.parameters}
-
-
-def _limits(parameter: Parameter) -> str:
-    lower, upper = parameter.bounds
-    if parameter.bounds == parameter.prior.support or isinstance(
-        parameter.prior, Lkj | BetaOverRange
-    ):
-        return ""
-    return f", above {lower:.4g}" if upper is None else f", between {lower:.4g} and {upper:.4g}"
 
 
 def explain(compiled: Compiled, findings: Findings) -> str:

@@ -56,6 +56,7 @@ data {
 }
 
 transformed data {
+  real residual_scale = sd(y);  // The scale of sigma's prior.
   real response_scale = sd(y);  // The response's sd on the scale of the linear predictor.
   // The columns under the default prior, made orthogonal with unit root mean square.
   matrix[N, P] axes = X * orthogonal_basis(X);
@@ -65,12 +66,11 @@ transformed data {
   // The centre of the coefficients' prior along prior_rows.
   vector[P] prior_centre = axes' * rep_vector(null_fit / N, N);
   real prior_sd = 2.5 * response_scale;  // The sd of the coefficients' prior along prior_rows.
-  real residual_scale = sd(y);  // The scale of sigma's prior.
 }
 
 parameters {
-  vector[P] beta;             // The fixed effects.
   real<lower=0> sigma;        // The residual sd.
+  vector[P] beta;             // The fixed effects.
   real<lower=0> sd_schid;     // The sd of (1 | schid).
   vector[J_schid] z_schid;    // The standardised effects of schid.
   real<lower=0> sd_distid;    // The sd of (1 | distid).
@@ -85,12 +85,12 @@ transformed parameters {
 
 model {
   // These are the priors.
+  sigma ~ student_t(3, 0, residual_scale);
   sd_schid ~ student_t(3, 0, response_scale);
   sd_distid ~ student_t(3, 0, response_scale);
   prior_rows * beta ~ normal(prior_centre, prior_sd);
   z_schid ~ std_normal();
   z_distid ~ std_normal();
-  sigma ~ student_t(3, 0, residual_scale);
 
   // This is the likelihood.
   vector[N] eta = X * beta;

@@ -133,8 +133,8 @@ functions {
 }
 
 data {
-  real response_scale;        // The response's sd on the scale of the linear predictor.
   real residual_scale;        // The scale of sigma's prior.
+  real response_scale;        // The response's sd on the scale of the linear predictor.
   int<lower=1> P;             // The number of fixed effects.
   // The number of distinct entries in a symmetric cross-product of [X, y].
   int<lower=1> T;
@@ -193,10 +193,10 @@ transformed parameters {
 
 model {
   // These are the priors.
+  sigma ~ student_t(3, 0, residual_scale);
   sd_schid_ortho ~ student_t(3, 0, response_scale);
   L_schid_ortho ~ lkj_corr_cholesky(2);
   sd_distid ~ student_t(3, 0, response_scale);
-  sigma ~ student_t(3, 0, residual_scale);
 
   // These are the log Jacobians of the changes of variables.
   target += log_slope_of_sds(unbounded_schid, map_width_schid);

@@ -62,6 +62,7 @@ data {
 }
 
 transformed data {
+  real residual_scale = sd(y);  // The scale of sigma's prior.
   real response_scale = sd(y);  // The response's sd on the scale of the linear predictor.
   // The columns under the default prior, made orthogonal with unit root mean square.
   matrix[N, P] axes = X * orthogonal_basis(X);
@@ -71,7 +72,6 @@ transformed data {
   // The centre of the coefficients' prior along prior_rows.
   vector[P] prior_centre = axes' * rep_vector(null_fit / N, N);
   real prior_sd = 2.5 * response_scale;  // The sd of the coefficients' prior along prior_rows.
-  real residual_scale = sd(y);  // The scale of sigma's prior.
   // The columns of (1 + baseline | schid), times this, are orthogonal.
   matrix[Q_schid, Q_schid] basis_schid = orthogonal_basis(Z_schid);
   // The columns of (1 + sch_treatment | distid), times this, are orthogonal.
@@ -79,8 +79,8 @@ transformed data {
 }
 
 parameters {
-  vector[P] beta;       // The fixed effects.
   real<lower=0> sigma;  // The residual sd.
+  vector[P] beta;       // The fixed effects.
   // The sds of (1 + baseline | schid), on orthogonalised columns.
   vector<lower=0>[Q_schid] sd_schid_ortho;
   // The Cholesky factor of the correlations in (1 + baseline | schid).
@@ -109,6 +109,7 @@ transformed parameters {
 
 model {
   // These are the priors.
+  sigma ~ student_t(3, 0, residual_scale);
   sd_schid_ortho ~ student_t(3, 0, response_scale);
   L_schid_ortho ~ lkj_corr_cholesky(2);
   sd_distid_ortho ~ student_t(3, 0, response_scale);
@@ -116,7 +117,6 @@ model {
   prior_rows * beta ~ normal(prior_centre, prior_sd);
   to_vector(z_schid) ~ std_normal();
   to_vector(z_distid) ~ std_normal();
-  sigma ~ student_t(3, 0, residual_scale);
 
   // This is the likelihood.
   vector[N] eta = X * beta;

@@ -109,11 +109,11 @@ data {
   matrix[P + 1, P + 1] prior_cross;
   vector[P] reference;         // The fit of these rough coefficients is taken out of y in the sums.
   matrix[P, P] to_beta;        // This turns coefficients on the orthogonal columns into those on X.
+  real residual_scale;         // The scale of sigma's prior.
   real response_scale;         // The response's sd on the scale of the linear predictor.
   matrix[P, P] prior_rows;     // The coefficients' default prior is independent along these rows.
   vector[P] prior_centre;      // The centre of the coefficients' prior along prior_rows.
   real prior_sd;               // The sd of the coefficients' prior along prior_rows.
-  real residual_scale;         // The scale of sigma's prior.
   int<lower=1> N;              // The number of rows.
   matrix[N, P] X;              // The columns of the fixed effects.
   vector[N] y;                 // The response, score.
@@ -256,13 +256,13 @@ transformed parameters {
 
 model {
   // These are the priors.
+  sigma ~ student_t(3, 0, residual_scale);
   sd_schid_ortho ~ student_t(3, 0, response_scale);
   L_schid_ortho ~ lkj_corr_cholesky(2);
   sd_distid_ortho ~ student_t(3, 0, response_scale);
   L_distid_ortho ~ lkj_corr_cholesky(2);
   prior_rows * beta ~ normal(prior_centre, prior_sd);
   target += log_effects_prior;
-  sigma ~ student_t(3, 0, residual_scale);
 
   // These are the log Jacobians of the changes of variables.
   target += log_slope_of_sds(unbounded_schid, map_width_schid);

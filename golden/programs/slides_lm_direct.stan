@@ -39,13 +39,14 @@ functions {
 }
 
 data {
-  int<lower=1> P;  // The number of fixed effects.
   int<lower=1> N;  // The number of rows.
-  matrix[N, P] X;  // The columns of the fixed effects.
   vector[N] y;     // The response, IQbio.
+  int<lower=1> P;  // The number of fixed effects.
+  matrix[N, P] X;  // The columns of the fixed effects.
 }
 
 transformed data {
+  real residual_scale = sd(y);  // The scale of sigma's prior.
   // The columns under the default prior, made orthogonal with unit root mean square.
   matrix[N, P] axes = X * orthogonal_basis(X);
   // The coefficients' default prior is independent along these rows.
@@ -55,18 +56,17 @@ transformed data {
   vector[P] prior_centre = axes' * rep_vector(null_fit / N, N);
   real response_scale = sd(y);  // The response's sd on the scale of the linear predictor.
   real prior_sd = 2.5 * response_scale;  // The sd of the coefficients' prior along prior_rows.
-  real residual_scale = sd(y);  // The scale of sigma's prior.
 }
 
 parameters {
-  vector[P] beta;       // The fixed effects.
   real<lower=0> sigma;  // The residual sd.
+  vector[P] beta;       // The fixed effects.
 }
 
 model {
   // These are the priors.
-  prior_rows * beta ~ normal(prior_centre, prior_sd);
   sigma ~ student_t(3, 0, residual_scale);
+  prior_rows * beta ~ normal(prior_centre, prior_sd);
 
   // This is the likelihood.
   vector[N] eta = X * beta;

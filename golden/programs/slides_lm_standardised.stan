@@ -22,10 +22,10 @@ data {
   matrix[P + 1, P + 1] prior_cross;
   vector[P] reference;      // The fit of these rough coefficients is taken out of y in the sums.
   matrix[P, P] to_beta;     // This turns coefficients on the orthogonal columns into those on X.
+  real residual_scale;      // The scale of sigma's prior.
   matrix[P, P] prior_rows;  // The coefficients' default prior is independent along these rows.
   vector[P] prior_centre;   // The centre of the coefficients' prior along prior_rows.
   real prior_sd;            // The sd of the coefficients' prior along prior_rows.
-  real residual_scale;      // The scale of sigma's prior.
   int<lower=1> N;           // The number of rows.
   matrix[N, P] X;           // The columns of the fixed effects.
   vector[N] y;              // The response, IQbio.
@@ -54,8 +54,8 @@ transformed parameters {
 
 model {
   // These are the priors.
-  prior_rows * beta ~ normal(prior_centre, prior_sd);
   sigma ~ student_t(3, 0, residual_scale);
+  prior_rows * beta ~ normal(prior_centre, prior_sd);
 
   // These are the log Jacobians of the changes of variables.
   target += log_jacobian;

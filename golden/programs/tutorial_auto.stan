@@ -83,11 +83,11 @@ data {
   vector[P] beta_centre;      // The approximate mean of beta if all sampled group effects are 0.
   // A factor of beta's approximate covariance, given the sampled group effects.
   matrix[P, P] beta_factor;
+  real residual_scale;        // The scale of sigma's prior.
   real response_scale;        // The response's sd on the scale of the linear predictor.
   matrix[P, P] prior_rows;    // The coefficients' default prior is independent along these rows.
   vector[P] prior_centre;     // The centre of the coefficients' prior along prior_rows.
   real prior_sd;              // The sd of the coefficients' prior along prior_rows.
-  real residual_scale;        // The scale of sigma's prior.
   // A QR decomposition turns the observations into this many rows, with the same sum of squared
   // residuals for any effects.
   int<lower=1> N;
@@ -190,13 +190,13 @@ transformed parameters {
 
 model {
   // These are the priors.
+  sigma ~ student_t(3, 0, residual_scale);
   sd_subj_ortho ~ student_t(3, 0, response_scale);
   L_subj_ortho ~ lkj_corr_cholesky(2);
   sd_item_ortho ~ student_t(3, 0, response_scale);
   L_item_ortho ~ lkj_corr_cholesky(2);
   prior_rows * beta ~ normal(prior_centre, prior_sd);
   target += log_effects_prior;
-  sigma ~ student_t(3, 0, residual_scale);
 
   // These are the log Jacobians of the changes of variables.
   target += log_slope_of_sds(unbounded_subj, map_width_subj);

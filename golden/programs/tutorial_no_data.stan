@@ -58,6 +58,7 @@ data {
 }
 
 transformed data {
+  real residual_scale = sd(y);  // The scale of sigma's prior.
   real response_scale = sd(y);  // The response's sd on the scale of the linear predictor.
   // The columns under the default prior, made orthogonal with unit root mean square.
   matrix[N, P] axes = X * orthogonal_basis(X);
@@ -67,7 +68,6 @@ transformed data {
   // The centre of the coefficients' prior along prior_rows.
   vector[P] prior_centre = axes' * rep_vector(null_fit / N, N);
   real prior_sd = 2.5 * response_scale;  // The sd of the coefficients' prior along prior_rows.
-  real residual_scale = sd(y);  // The scale of sigma's prior.
   // The columns of (1 + RCType + dist + int | subj), times this, are orthogonal.
   matrix[Q_subj, Q_subj] basis_subj = orthogonal_basis(Z_subj);
   // The columns of (1 + RCType + dist + int | item), times this, are orthogonal.
@@ -75,8 +75,8 @@ transformed data {
 }
 
 parameters {
-  vector[P] beta;                 // The fixed effects.
   real<lower=0> sigma;            // The residual sd.
+  vector[P] beta;                 // The fixed effects.
   // The sds of (1 + RCType + dist + int | subj), on orthogonalised columns.
   vector<lower=0>[Q_subj] sd_subj_ortho;
   // The Cholesky factor of the correlations in (1 + RCType + dist + int | subj).
@@ -105,6 +105,7 @@ transformed parameters {
 
 model {
   // These are the priors.
+  sigma ~ student_t(3, 0, residual_scale);
   sd_subj_ortho ~ student_t(3, 0, response_scale);
   L_subj_ortho ~ lkj_corr_cholesky(2);
   sd_item_ortho ~ student_t(3, 0, response_scale);
@@ -112,7 +113,6 @@ model {
   prior_rows * beta ~ normal(prior_centre, prior_sd);
   to_vector(z_subj) ~ std_normal();
   to_vector(z_item) ~ std_normal();
-  sigma ~ student_t(3, 0, residual_scale);
 
   // This is the likelihood.
   vector[N] eta = X * beta;

@@ -1,6 +1,8 @@
 """The arguments that the commands share, and their translation into the library's options."""
 
+import re
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from collections.abc import Mapping
 from typing import Any
 
 from ..api import ModelOptions, SamplerOptions
@@ -8,6 +10,7 @@ from ..grammar import OptionError, parse_model
 from ..transpiler import FAMILIES, FORMS
 
 _FILE_OPTIONS = ("sep", "decimal", "encoding", "na", "header", "sheet", "text")
+_BRMS_PRIOR = re.compile(r"\s*(c\(\s*)?(brms::)?(set_prior|prior|prior_string)\(")
 
 
 def add_model_arguments(parser: ArgumentParser, needs_data: bool = True) -> None:
@@ -20,7 +23,8 @@ def add_model_arguments(parser: ArgumentParser, needs_data: bool = True) -> None
     model("--weights", metavar="COLUMN", help="a column, or an expression")
     model("--offset", metavar="COLUMN", help="a column, or an expression")
     model("--contrast", metavar="COLUMN=CODING", action="append", help="such as f=contr.sum")
-    model("--prior", metavar="NAME=PRIOR", action="append", help='such as "Days=normal(0,10)"')
+    comment = 'such as "Days=normal(0,10)", or brms\'s "prior(normal(0,10), class = b)"'
+    model("--prior", metavar="NAME=PRIOR", action="append", help=comment)
     model("--prior-only", action="store_true", default=None, help="leave the likelihood out")
     model("--form", metavar="NAME", choices=FORMS, help=", ".join(FORMS))
     file = parser.add_argument_group("reading DATA, where it is ambiguous").add_argument
@@ -52,7 +56,7 @@ def model_options(arguments: Namespace) -> ModelOptions:
     pairs = {
         # A parameter's name may hold an =, but a prior or a coding never does.
         "contrasts": _pairs("--contrast", arguments.contrast),
-        "priors": _pairs("--prior", arguments.prior),
+        "priors": _priors(arguments.prior),
     }
     options: ModelOptions = _given(vars(arguments) | pairs, ModelOptions.__annotations__)
     return options
@@ -77,6 +81,15 @@ def refuse(arguments: Namespace, names: tuple[str, ...], reason: str) -> None:
     """An option that would have no effect is an error."""
     for name in _given(vars(arguments), names):
         raise OptionError(f"--{name.replace('_', '-')} {reason}.")
+
+
+def _priors(given: list[str] | None) -> Mapping[str, str] | str | None:
+    are_calls = [bool(_BRMS_PRIOR.match(text)) for text in given or ()]
+    if not any(are_calls):
+        return _pairs("--prior", given)
+    if not all(are_calls):
+        raise OptionError("Give each --prior as NAME=PRIOR, or each as brms's call, but not both.")
+    return " + ".join(given or ())
 
 
 def _given(values: dict[str, Any], names: Any) -> Any:

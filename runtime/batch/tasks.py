@@ -1,13 +1,13 @@
 """One fit of a batch: all that a worker is sent, and all that it sends back."""
 
 import hashlib
-from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from lmer2stan.grammar import Error
+from lmer2stan.transpiler import Given
 
 from ..data.design.design import Design
 from ..fitting.engines.client import open_session
@@ -39,7 +39,7 @@ class TaskResult:
 @dataclass(frozen=True, eq=False)
 class SubsetTask:
     design: Design
-    priors: Mapping[str, str] | None
+    priors: Given
     form: str
     prior_only: bool
     settings: Settings
@@ -79,7 +79,7 @@ class SubsetTask:
             list(design.X.columns),
             [(block.group, block.levels, list(block.Z.columns)) for block in design.random],
             [None if array is None else np.shape(array) for array in arrays],
-            sorted((self.priors or {}).items()),
+            self.priors if isinstance(self.priors, str) else sorted((self.priors or {}).items()),
             (self.form, bool(self.prior_only), float(self.prob)),
             replace(self.settings, cores=1),
         )

@@ -1,6 +1,6 @@
 """From a design to a packed Program: gathers the facts, asks for a plan, supplies the data."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -13,6 +13,7 @@ from lmer2stan.transpiler import (
     Equation,
     Facts,
     Findings,
+    Given,
     Plan,
     compile_model,
     describe_priors,
@@ -64,7 +65,7 @@ class Job:
     def of(
         cls,
         design: Design,
-        priors: Mapping[str, str] | None = None,
+        priors: Given = None,
         form: str = "auto",
         prior_only: bool = False,
     ) -> "Job":
@@ -164,7 +165,7 @@ def _findings(problem: Problem) -> Findings:
 
 
 def _separation_note(problem: Problem) -> list[str]:
-    coefficients = problem.model.coefficients
+    coefficients = problem.model.predictors[0].coefficients
     if not can_separate(problem.model.family):
         return []
     separated = separated_columns(problem, list(range(len(coefficients))), free_thresholds=True)

@@ -13,6 +13,7 @@ from ..support.arrays import Floats
 from .special import log_normal_density
 
 _ASSUMED_DF = 4
+_NEARLY_FIXED = 1e-4
 
 
 @dataclass(frozen=True)
@@ -80,6 +81,8 @@ _KINDS: dict[type[Prior], _Kind] = {
 
 
 def stand_in(prior: Prior) -> StandIn:
+    if isinstance(prior, priors.ConstantPrior):
+        return StandIn(prior.numbers[0], _NEARLY_FIXED * (abs(prior.numbers[0]) or 1), math.inf)
     return _KINDS[type(prior)].stand_in(*prior.numbers)
 
 

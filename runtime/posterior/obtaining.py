@@ -32,7 +32,8 @@ def sample_posterior(job: Job, settings: Settings, session: Session) -> Fitted:
         is_truncated=bool(np.isfinite(predictor_range(model.family)).any()),
         wanted=wanted_variables(model, with_effects=not switches),
         reported=lambda variables: Posterior(model, variables).reported,
-        names=[quantity.name for quantity in model.parameters],
+        names=[parameter.name for parameter in model.parameters],
+        is_sampled=[not parameter.is_constant for parameter in model.parameters],
         has_few_levels=any(len(data.levels) < _FEW_LEVELS for data in problem.terms.values()),
     )
     outcome = sample(session, task, settings)

@@ -45,6 +45,7 @@ PRIORS = {
     "inv_gamma": ("sigma", "inv_gamma(3, 2)"),
     "lognormal": ("sd_x|subj", "lognormal(0.5, 2)"),
     "beta": ("x", "beta(2, 3)"),
+    "constant": ("sd_x|subj", "constant(2)"),
     "lkj": ("cor", "lkj(3)"),
     "flat": ("x", "flat"),
 }
@@ -93,7 +94,13 @@ def kinds_beneath(kind):
 
 
 def test_every_prior_on_one_number_has_a_numpy_side():
-    not_scalar = {priors.ConstantPrior, priors.Flat, priors.Lkj, priors.JointNormal}
+    not_scalar = {
+        priors.ConstantPrior,
+        priors.Flat,
+        priors.Lkj,
+        priors.JointNormal,
+        priors.JointNormalAround,
+    }
     for kind in (k for k in kinds_beneath(priors.Prior) - not_scalar if hasattr(k, "name")):
         prior = kind((3, 0.25, 0.5)[-len(kind.argument_names) :])
         law, rough = distribution(prior), stand_in(prior)
@@ -190,5 +197,5 @@ def test_a_shortcut_is_neither_chosen_nor_accepted_for_an_unforeseen_likelihood(
     changed = replace(model, likelihood=replace(model.likelihood, terms=terms))
     plan = Job(replace(job.problem, model=changed), "auto").plan
     assert (plan.form, plan.rows, plan.integrated_terms) == ("standardised", "each", ())
-    with pytest.raises(lmer2stan.OptionError, match="integrated|summed"):
+    with pytest.raises(lmer2stan.OptionError, match=r"integrated|summed"):
         compile_model(changed, job.plan)

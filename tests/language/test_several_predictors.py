@@ -54,5 +54,5 @@ def test_trials_are_the_same_as_cbind(data, trials):
     )
     np.testing.assert_array_equal([ours.response, ours.trials], [theirs.response, theirs.trials])
     np.testing.assert_array_equal(ours.replay(data.drop(columns="k")).trials, theirs.trials)
-    with pytest.raises(lmer2stan.DataError, match="row 4.*cannot exceed the trials"):
+    with pytest.raises(lmer2stan.DataError, match=r"row 4.*cannot exceed the trials"):
         lmer2stan.design("k | trials(2) ~ x", data, family="binomial")

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from enum import Enum
 from typing import ClassVar
 
+from ..formula import MEAN
 from ..notation import Brackets, Math, Script, Text, joined
 from ..priors import Bounds, ExponentialOnPower, Prior, half_t
 from ..stan.tree import REAL, Expr, Operand, Statement, call, let
@@ -161,6 +162,11 @@ class Family(ABC):
     def weights_are_precisions(self) -> bool:
         """Otherwise a row counts as often as its weight says."""
         return any(parameter.weight_power for parameter in self.auxiliary)
+
+    @property
+    def mean_name(self) -> str:
+        """That of the first predictor, which the likelihood gets as eta."""
+        return MEAN
 
     @property
     def has_residual(self) -> bool:

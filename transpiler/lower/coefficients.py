@@ -53,7 +53,7 @@ class Coefficients:
         return _THRESHOLDS if self.context.model.thresholds else None
 
     @property
-    def bounded(self) -> dict[int, Global]:
+    def bounded(self) -> dict[int, Expr]:
         model = self.context.model
         return {
             k: declare_element(f"beta{k + 1}", model.coefficients[k], Sampled.BETA, k)

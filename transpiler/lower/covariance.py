@@ -20,7 +20,7 @@ from ..stan.tree import (
 )
 from ..stan.variables import data, statistic
 from .context import Context, Parts
-from .parameters import declare, declare_vector, state_prior, state_priors
+from .parameters import declare, declare_whole, state_prior, state_priors
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,7 @@ def lower_covariance(context: Context, term: GroupEffects) -> Covariance:
         return Covariance(term, parts + Parts(transformed=(step,)), sd, None, None)
     width = context.width(term)
     square = typed("matrix", width, width)
-    sampled, root = _correlations(term, stem, width)
+    sampled, root = _correlations(term, stem, width, body)
     value = sd * root if term.has_one_sd else call("diag_pre_multiply", sd, root)
     factor = let(body, square, term.output("Lambda"), value)
     where = ", on orthogonalised columns" if term.is_orthogonalised else ""
@@ -102,7 +102,9 @@ def _basis(context: Context, term: GroupEffects) -> Expr:
     type_ = typed("matrix", context.width(term), context.width(term))
     comment = f"The columns of {term.source.label}, times this, are orthogonal."
     value = call("orthogonal_basis", context.Z(term))
-    return statistic("basis", type_, comment, value, term.stem, ModelData.BASIS)
+    basis = statistic("basis", type_, comment, value, term.stem, ModelData.BASIS)
+    # Each predictor's columns are made orthogonal among themselves, which the runtime does.
+    return basis if len(set(term.feeds)) == 1 else replace(basis, home="data")
 
 
 def _sds(
@@ -117,7 +119,7 @@ def _sds(
     jacobians: list[Statement] = []
     sd: Expr
     if context.is_direct or any(source.bounds != (0, None) for source in term.sds):
-        sd, elements = declare_vector(body, whole, term.sds)
+        sd, elements = declare_whole(body, whole, term.sds)
     else:
         type_, plural = (REAL, "") if size is None else (typed("vector", size), "s")
         comment = f"to_sd{plural} turns this into the {what}."
@@ -136,7 +138,9 @@ def _sds(
     return sd, Parts(priors=tuple(priors), jacobians=tuple(jacobians))
 
 
-def _correlations(term: GroupEffects, stem: str, width: Expr) -> tuple[Global, Expr]:
+def _correlations(
+    term: GroupEffects, stem: str, width: Expr, body: list[Statement]
+) -> tuple[Expr, Expr]:
     """What is sampled, and the Cholesky factor of the correlation matrix."""
     label, correlation = term.source.label, term.correlation
     if not isinstance(correlation, OneCorrelation):
@@ -152,4 +156,5 @@ def _correlations(term: GroupEffects, stem: str, width: Expr) -> tuple[Global, E
     )
     if term.columns is None and isinstance(lowest := correlation.lowest(width), Expr):
         rho = replace(rho, type=replace(rho.type, lower=lowest))
-    return rho, correlation.factor(rho, width)
+    value, _ = declare_whole(body, rho, term.cors)
+    return value, correlation.factor(value, width)

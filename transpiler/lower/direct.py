@@ -6,7 +6,7 @@ from ..stan.variables import P
 from .context import Context, Parts
 from .covariance import Covariance
 from .likelihood import lower_likelihood
-from .parameters import N_THRESHOLDS, coefficient_priors, declare, declare_vector, threshold_priors
+from .parameters import N_THRESHOLDS, coefficient_priors, declare, declare_whole, threshold_priors
 
 
 def lower_direct(context: Context, covariances: list[Covariance]) -> Parts:
@@ -17,7 +17,7 @@ def lower_direct(context: Context, covariances: list[Covariance]) -> Parts:
     thresholds: Expr | None = None
     if model.coefficients:
         whole = declare("beta", model.coefficients[0], Sampled.BETA, "The fixed effects.", P)
-        beta, elements = declare_vector(transformed, whole, model.coefficients)
+        beta, elements = declare_whole(transformed, whole, model.coefficients)
         priors += coefficient_priors(context, beta, elements)
     if model.thresholds:
         type_, comment = typed("ordered", N_THRESHOLDS), "The thresholds between the categories."

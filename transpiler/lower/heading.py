@@ -61,9 +61,15 @@ def _model_lines(model: Model) -> Iterator[str]:
 def _predictor_line(model: Model, predictor: Predictor) -> str:
     def effects(term: GroupEffects) -> str:
         at_level = f"{term.output('b')}[{term.source.group}]"
+        if len(set(term.feeds)) > 1:
+            own = [k for k, name in enumerate(term.feeds, 1) if name == predictor.name]
+            span = f"{own[0]}:{own[-1]}"
+            return f"Z_{term.stem}[:, {span}] * {at_level[:-1]}, {span}]"
         return at_level if term.source.intercept_only else f"Z_{term.stem} * {at_level}"
 
-    addends = ["X * beta"] if predictor.coefficients else []
+    own = f"{predictor.columns.start + 1}:{predictor.columns.stop}"
+    fixed = "X * beta" if len(model.predictors) == 1 else f"X[:, {own}] * beta[{own}]"
+    addends = [fixed] if predictor.coefficients else []
     addends += ["offsets"] if predictor.has_offset else []
     addends += [effects(term) for term in model.terms if predictor.name in term.feeds]
     name, total = predictor.name, " + ".join(addends) or "0"
@@ -81,7 +87,8 @@ def _prior_lines(model: Model) -> Iterator[str]:
     for name, parameters, where in classes:
         by_prior: dict[str, list[Parameter]] = {}
         for parameter in parameters:
-            by_prior.setdefault(parameter.prior.whole.describe(_spelled), []).append(parameter)
+            text = parameter.prior.whole.describe(_spelled) + parameter.scope
+            by_prior.setdefault(text, []).append(parameter)
         for prior, same in by_prior.items():
             names = name if len(by_prior) == 1 else ", ".join(p.name for p in same)
             yield f"{names} ~ {prior}{where}"

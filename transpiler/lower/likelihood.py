@@ -18,7 +18,19 @@ from ..stan.tree import (
     total,
     typed,
 )
-from ..stan.variables import OFFSET, ROW_VALUES, TRIALS, WEIGHTS, N, P, X, count, data, indexes
+from ..stan.variables import (
+    OFFSET,
+    ROW_VALUES,
+    TRIALS,
+    WEIGHTS,
+    N,
+    P,
+    X,
+    count,
+    data,
+    indexes,
+    offset_of,
+)
 from .context import Context
 from .parameters import auxiliary
 
@@ -81,7 +93,8 @@ def _linear_predictor(
     context: Context, predictor: Predictor, name: str, beta: Expr | None, body: list[Statement]
 ) -> Expr:
     addends = [_fixed_part(context, predictor, beta)] if beta and predictor.coefficients else []
-    addends += [OFFSET] if predictor.has_offset else []
+    if predictor.has_offset:
+        addends.append(OFFSET if name == "eta" else offset_of(predictor.name))
     feeding = (term for term in context.model.terms if predictor.name in term.feeds)
     addends += [random_part(context, term, predictor) for term in feeding]
     first, *others = addends or [call("zeros_vector", N)]

@@ -6,12 +6,12 @@ from ..roles import ModelData
 from ..stan.assembly import Assembly
 from ..stan.tree import REAL, Constant, Global, StanFile, Step
 from ..stan.variables import data
-from .context import Context, Parts
+from .context import Context
 from .covariance import lower_covariance
 from .direct import lower_direct
 from .heading import heading
 from .integrated import lower_integrated
-from .parameters import auxiliary_priors
+from .parameters import auxiliary_parts
 from .standardised import lower_standardised
 
 _FORMS = {
@@ -31,9 +31,9 @@ def lower(model: Model, plan: Plan, is_normalised: bool) -> tuple[StanFile, tupl
     plan.refuse_if_inexact(model)
     context = Context(model, plan)
     covariances = [lower_covariance(context, term) for term in model.terms]
-    parts = sum((covariance.parts for covariance in covariances), Parts())
+    parts = sum((covariance.parts for covariance in covariances), auxiliary_parts(context))
     parts += _FORMS[plan.form](context, covariances)
-    priors = (*parts.priors, *auxiliary_priors(context), Constant(-_LOG_MASS))
+    priors = (*parts.priors, Constant(-_LOG_MASS))
     log_density = (
         Step("These are the priors.", priors),
         Step("These are the log Jacobians of the changes of variables.", parts.jacobians),

@@ -1,10 +1,11 @@
 """The default priors. Their numbers are Stan expressions, which the runtime can evaluate too."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from ..families import IDENTITY, QUANTILE_LINKS, ResponseData, Support
-from ..priors import JointNormal, Prior, ThresholdNormal, half_t
+from ..families import IDENTITY, QUANTILE_LINKS, Auxiliary, ResponseData, Support
+from ..priors import JointNormal, JointNormalAround, Prior, ThresholdNormal, half_t
 from ..roles import RowData
 from ..stan.tree import REAL, Expr, Operand, call, lift, typed
 from ..stan.variables import (
@@ -16,6 +17,7 @@ from ..stan.variables import (
     N,
     data,
     indexes,
+    offset_of,
     statistic,
     term_design,
     term_width,
@@ -49,7 +51,7 @@ def response_data(outline: Outline) -> ResponseData:
 
 @dataclass(frozen=True)
 class Defaults:
-    """Those of the mean's predictor."""
+    """`unit` and `coefficient` are those of the mean's predictor."""
 
     outline: Outline
 
@@ -80,19 +82,34 @@ class Defaults:
         comment = "The estimate of a model that has only an intercept."
         return JointNormal((sd, statistic("null_fit", REAL, comment, self._intercept_only_fit())))
 
-    def sds(self, stem: str, label: str, has_unit_columns: bool, count: int | None) -> list[Prior]:
-        """For `count` sds, each with its own column; or for one sd that all columns share."""
-        scale = self.unit if isinstance(self.unit, Expr) else PRIOR_SD
-        if has_unit_columns:
-            return [half_t(scale)] * (count or 1)
+    def other_coefficient(self, own: Auxiliary) -> Prior:
+        """For the predictor of another parameter, whose link leaves it no unit."""
+        centre = own.link.of_mean(lift(own.typical(self.response)))
+        if own.name in self.outline.other_offsets:
+            centre -= call("mean", offset_of(own.name))
+        return JointNormalAround((PRIOR_SD, centre))
+
+    def sds(
+        self, stem: str, label: str, feeds: Sequence[str], has_unit_columns: bool, is_shared: bool
+    ) -> list[Prior]:
+        """One for each of `feeds`, which names the predictor of each sd's column."""
         width = term_width(stem, label)
-        Z, comment = term_design(stem, label, width), f"The scale of the sds' prior in {label}."
-        if count is None:
-            size = call("sqrt", call("mean", call("columns_dot_self", Z)) / N)
-            return [half_t(statistic("scale", REAL, comment, scale / size, stem))]
-        value = lift(scale).over(call("root_mean_squares", Z))
-        scales = statistic("scale", typed("vector", width), comment, value, stem)
-        return [half_t(scales[k + 1]) for k in range(count)]
+        Z, found = term_design(stem, label, width), []
+        for position, name in enumerate(feeds, 1):
+            has_unit = name == self.outline.family.mean_name and isinstance(self.unit, Expr)
+            scale = lift(self.unit if has_unit else PRIOR_SD)
+            prefix = "scale" if name == feeds[0] else f"scale{feeds.index(name) + 1}"
+            comment = f"The scale of the sds' prior in {label}."
+            if has_unit_columns:
+                found.append(half_t(self.unit if has_unit else PRIOR_SD))
+            elif is_shared:
+                size = call("sqrt", call("mean", call("columns_dot_self", Z)) / N)
+                found.append(half_t(statistic(prefix, REAL, comment, scale / size, stem)))
+            else:
+                value = scale.over(call("root_mean_squares", Z))
+                scales = statistic(prefix, typed("vector", width), comment, value, stem)
+                found.append(half_t(scales[position]))
+        return found
 
     def threshold(self, position: int) -> Prior:
         weights = self.response.weights or call("ones_vector", N)

@@ -3,14 +3,14 @@
 from lmer2stan.grammar import PriorError
 
 from ..correlations import Correlation, Independent, OneCorrelation, Pair, correlation_of
-from ..formula import RandomTerm
-from ..priors import BetaOverRange, Flat, Lkj, Prior
+from ..formula import RandomTerm, prefixed
+from ..priors import Address, BetaOverRange, Flat, Lkj, Prior
 from ..stan.names import stems
 from ..stan.tree import Expr
 from ..stan.variables import term_width
 from .defaults import Defaults
 from .ir import GroupEffects, Parameter
-from .keys import StatedPriors
+from .keys import Key, StatedPriors
 from .outline import Outline, TermOutline
 
 
@@ -30,40 +30,53 @@ def build_terms(
             f"{n}|{source.group}" in taken for n in sd_names + cor_names
         )
         label = f"{source.group}.{len(siblings)}" if clashes else source.group
-        sd_keys, cor_keys = (
-            [(f"{name}|{label}", f"{kind}|{label}", f"{kind}|{source.group}", kind) for name in own]
-            for kind, own in (("sd", sd_names), ("cor", cor_names))
-        )
-        is_untouched = not any(stated.find(*keys) for keys in sd_keys + cor_keys)
+        sd_keys = [
+            _sd_keys(name, feed, source.group, label)
+            for name, feed in zip(sd_names, shape.feeds, strict=False)
+        ]
+        classes = [f"cor|{label}", f"cor|{source.group}", "cor"]
+        addresses = [Address.of("cor", group=source.group), Address("cor")]
+        cor_keys: list[list[Key]] = [[f"{n}|{label}", *classes, *addresses] for n in cor_names]
+        is_untouched = not any(map(stated.find, sd_keys + cor_keys))
         correlation, cors = _correlations(source, shape, stem, correlation, cor_keys, stated)
         is_orthogonalised = is_untouched and bool(cors) and source.structure == "us"
-        has_one_sd = source.hom or len(shape.columns or ()) == 1
         sd_defaults = defaults.sds(
             stem,
             source.label,
+            shape.feeds[: len(sd_names)],
             has_unit_columns=source.intercept_only or is_orthogonalised,
-            count=None if has_one_sd else len(sd_names),
+            is_shared=source.hom or len(shape.columns or ()) == 1,
         )
         sds = tuple(
-            stated.parameter(name, default, *classes, within=(0, None))
-            for (name, *classes), default in zip(sd_keys, sd_defaults, strict=True)
+            stated.parameter(str(name), default, keys, within=(0, None))
+            for (name, *keys), default in zip(sd_keys, sd_defaults, strict=True)
         )
         _refuse_distorting_defaults(source, shape, sds + cors)
-        group_stem, feeds = (
-            term_stems[groups.index(source.group)],
-            ("mu",) * len(shape.columns or "?"),
-        )
+        group_stem = term_stems[groups.index(source.group)]
         terms.append(
             GroupEffects(
-                source, stem, group_stem, label, shape.columns, feeds, sds, correlation, cors
+                source, stem, group_stem, label, shape.columns, shape.feeds, sds, correlation, cors
             )
         )
     return tuple(terms)
 
 
+def _sd_keys(name: str, feed: str, group: str, label: str) -> list[Key]:
+    """In brms the class sd is the mean's, unless dpar says otherwise. Ours is everyone's."""
+    prefixes = list(dict.fromkeys([prefixed(feed, ""), ""]))
+    column = name.removeprefix("sd_").removeprefix(prefixes[0])
+    return [
+        f"{name}|{label}",
+        *(f"{prefix}sd{where}" for prefix in prefixes for where in (f"|{label}", f"|{group}", "")),
+        *([] if name == "sd" else [Address.of("sd", feed, group, column)]),
+        Address.of("sd", feed, group),
+        Address.of("sd", feed),
+    ]
+
+
 def _names(term: RandomTerm, shape: TermOutline) -> tuple[Correlation, list[str], list[str]]:
     """The term's correlation, and its sds and correlations as lme4 calls them, less the group."""
-    columns = ("(Intercept)",) if term.intercept_only else shape.columns
+    columns = shape.columns or (("(Intercept)",) if term.intercept_only else None)
     is_scalar = columns is not None and len(columns) == 1
     correlation = Independent() if is_scalar else correlation_of(term.structure, shape.times)
     if columns is None:
@@ -77,7 +90,7 @@ def _correlations(
     shape: TermOutline,
     stem: str,
     correlation: Correlation,
-    keys: list[tuple[str, str, str, str]],
+    keys: list[list[Key]],
     stated: StatedPriors,
 ) -> tuple[Correlation, tuple[Parameter, ...]]:
     width = None if shape.columns is None else len(shape.columns)
@@ -87,13 +100,15 @@ def _correlations(
         end = correlation.lowest(width or term_width(stem, term.label))
         default, lowest = BetaOverRange((2, end)), -1 if isinstance(end, Expr) else end
     cors = tuple(
-        stated.parameter(name, default, *classes, within=(lowest, 1)) for name, *classes in keys
+        stated.parameter(str(name), default, classes, within=(lowest, 1)) for name, *classes in keys
     )
     if len(cors) > 1 and (named := [cor.name for cor in cors if cor.key == cor.name]):
         raise PriorError(
             f"{named[0]!r} is one entry of a correlation matrix and cannot have a prior of its "
             f"own. Give the matrix one: {{{keys[0][1]!r}: 'lkj(2)'}}."
         )
+    if any(cor.range != (lowest, 1) for cor in cors):
+        raise PriorError("lb and ub do not apply to correlations.")
     if not cors or (prior := cors[0].stated) is None:
         return correlation, cors
     if isinstance(correlation, OneCorrelation):

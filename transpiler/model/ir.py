@@ -6,7 +6,18 @@ from typing import Literal
 from ..correlations import Correlation, Unstructured
 from ..families import Family, Link, ResponseData
 from ..formula import RandomTerm
-from ..priors import BetaOverRange, Bounds, ConstantPrior, Flat, JointNormal, Lkj, Normal, Prior
+from ..priors import (
+    BetaOverRange,
+    Bounds,
+    ConstantPrior,
+    Flat,
+    JointNormal,
+    Lkj,
+    Normal,
+    Prior,
+    ThresholdNormal,
+    overlap,
+)
 from ..stan.tree import Operand
 from .outline import Outline, ResponseTerm
 
@@ -20,6 +31,7 @@ class Parameter:
     range: Bounds = (None, None)
     stated: Prior | None = None
     key: str | None = None  # The user stated the prior under this key.
+    is_stated_centred: bool = False
 
     @property
     def prior(self) -> Prior:
@@ -36,11 +48,24 @@ class Parameter:
     @property
     def bounds(self) -> Bounds:
         """Where it can lie under its prior."""
-        lowers, uppers = zip(self.prior.support, self.range, strict=True)
-        return (
-            max((bound for bound in lowers if bound is not None), default=None),
-            min((bound for bound in uppers if bound is not None), default=None),
-        )
+        return overlap(self.prior.support, self.range)
+
+    @property
+    def is_centred(self) -> bool:
+        """Whether the prior of this intercept or threshold holds at the predictors' means."""
+        return self.is_stated_centred if self.stated else isinstance(self.default, ThresholdNormal)
+
+    @property
+    def scope(self) -> str:
+        """Words to follow the prior, where it is cut to a range or holds at the means."""
+        lower, upper = self.bounds
+        if self.stated and self.is_centred:
+            return ", at the predictors' means"
+        if self.bounds == self.prior.support or isinstance(self.prior, Lkj | BetaOverRange):
+            return ""
+        if lower is None or upper is None:
+            return f", above {lower:.4g}" if upper is None else f", below {upper:.4g}"
+        return f", between {lower:.4g} and {upper:.4g}"
 
 
 @dataclass(frozen=True)
@@ -141,6 +166,7 @@ class Model:
     likelihood: Likelihood
     terms: tuple[GroupEffects, ...]
     prior_only: bool
+    given_priors: str | tuple[tuple[str, str], ...]  # They are as the user gave them.
 
     @property
     def family(self) -> Family:
@@ -169,9 +195,17 @@ class Model:
         random = (parameter for term in self.terms for parameter in term.sds + term.cors)
         return (*self.thresholds, *self.coefficients, *random, *self.auxiliary)
 
+    def predictor_of(self, coefficient: Parameter) -> Predictor:
+        return next(p for p in self.predictors if coefficient in p.coefficients)
+
     def with_prior(self, coefficient: Parameter, stated: Prior | None) -> "Model":
         """The same model with another prior on one coefficient, or with its default."""
-        changed = replace(coefficient, stated=stated, key=coefficient.name if stated else None)
+        changed = replace(
+            coefficient,
+            stated=stated,
+            key=coefficient.name if stated else None,
+            is_stated_centred=False,
+        )
         predictors = tuple(
             replace(
                 p, coefficients=tuple(changed if c is coefficient else c for c in p.coefficients)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import Enum
 
 from ..families import Family, Support
-from ..formula import Formula
+from ..formula import MEAN, Formula
 
 
 class ResponseTerm(Enum):
@@ -28,6 +28,7 @@ class TermOutline:
     columns: tuple[str, ...] | None = None
     uncentred: tuple[str, ...] = ()  # These slopes' columns lie far from zero.
     times: tuple[int, ...] | None = None
+    feeds: tuple[str, ...] = (MEAN,)  # Each column adds to the predictor of this name.
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,8 @@ class Outline:
     has_offset: bool
     columns: tuple[str, ...] | None = None
     categories: tuple[str, ...] | None = None
+    feeds: tuple[str, ...] = ()  # Each of the columns belongs to the predictor of this name.
+    other_offsets: frozenset[str] = frozenset()  # These predictors have one, besides the mean.
 
 
 def outline_without_data(formula: Formula, family: Family, weights: bool, offset: bool) -> Outline:

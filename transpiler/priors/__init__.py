@@ -1,5 +1,6 @@
 """Prior distributions, and how users spell them."""
 
+from .brms import Address, read_brms_priors
 from .kinds import (
     BetaOverRange,
     BetaPrior,
@@ -14,6 +15,7 @@ from .kinds import (
     HalfStudentT,
     InverseGamma,
     JointNormal,
+    JointNormalAround,
     Lkj,
     Logistic,
     LognormalPrior,
@@ -23,5 +25,6 @@ from .kinds import (
     ThresholdNormal,
     Uniform,
     half_t,
+    overlap,
 )
 from .reading import DISTRIBUTIONS, read_prior

@@ -20,6 +20,13 @@ Bounds = tuple[float | None, float | None]
 Show = Callable[[Operand], str]
 
 
+def overlap(*ranges: Bounds) -> Bounds:
+    lowers, uppers = (
+        [end for end in ends if end is not None] for ends in zip(*ranges, strict=True)
+    )
+    return max(lowers, default=None), min(uppers, default=None)
+
+
 @dataclass(frozen=True)
 class Prior:
     """A distribution that Stan has under this name. A default's arguments may be statistics."""
@@ -193,6 +200,14 @@ class JointNormal(Prior):
         return (
             f"normal with sd {show(self.arguments[0])} around {centre}, on orthogonalised columns"
         )
+
+
+class JointNormalAround(JointNormal):
+    """The same for a predictor besides the mean's, whose constant is just a typical value."""
+
+    def describe(self, show: Show) -> str:
+        sd, centre = map(show, self.arguments)
+        return f"normal with sd {sd} around {centre}, on orthogonalised columns"
 
 
 class ThresholdNormal(Normal):

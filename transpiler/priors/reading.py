@@ -1,13 +1,18 @@
 """Prior distributions as users spell them."""
 
 import math
+import operator
+import re
 
 from lmer2stan.grammar import (
+    Argument,
     Call,
+    Chain,
     FormulaError,
     Name,
     Node,
     Number,
+    Parenthesis,
     PriorError,
     Unary,
     parse_expression,
@@ -32,9 +37,19 @@ DISTRIBUTIONS: dict[str, type[Prior]] = {
         kinds.LognormalPrior,
         kinds.BetaPrior,
         kinds.Lkj,
+        kinds.ConstantPrior,
     )
 }
-_ANY_SIGN = ("location", "lower", "upper")
+_ALIASES = {"lkj_corr": "lkj", "lkj_corr_cholesky": "lkj"}
+_FUNCTIONS = {"log": math.log, "exp": math.exp, "sqrt": math.sqrt}
+_OPERATORS = {
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "/": operator.truediv,
+    "^": math.pow,
+}
+_ANY_SIGN = ("value", "location", "lower", "upper")
 _LARGEST_INTEGER = 2**31 - 1
 # Squares of ratios of the arguments must not overflow.
 _SMALLEST, _LARGEST = 1e-50, 1e50
@@ -51,19 +66,24 @@ def read_prior(key: str, text: object) -> Prior:
         return kinds.Flat()
     if not isinstance(node, Call) or node.package:
         raise PriorError(f"{refusal} cannot be read. {example}")
-    if node.function not in DISTRIBUTIONS:
+    if (node.function, node.arguments) == ("std_normal", ()):
+        return kinds.Normal((0, 1))
+    if (kind := DISTRIBUTIONS.get(_ALIASES.get(node.function, node.function))) is None:
         raise PriorError(
             f"{refusal} names no known distribution.{suggest(node.function, DISTRIBUTIONS)} "
             f"Choose from {', '.join(DISTRIBUTIONS)} and flat."
         )
-    kind = DISTRIBUTIONS[node.function]
     wanted = kind.argument_names
-    values = [_number(argument.value) for argument in node.arguments if argument.name is None]
-    if not len(values) == len(wanted) == len(node.arguments) or not all(map(math.isfinite, values)):
+    try:
+        values = [read_number(a.value) for a in node.arguments if a.name is None]
+        if not len(values) == len(wanted) == len(node.arguments):
+            raise ValueError
+    except (ValueError, ArithmeticError) as error:
+        hint = f" {error}" if str(error).startswith("Write") else ""
         raise PriorError(
             f"{refusal} needs plain finite numbers in this order: "
-            f"{node.function}({', '.join(wanted)})."
-        )
+            f"{node.function}({', '.join(wanted)}).{hint}"
+        ) from None
     for role, value in zip(wanted, values, strict=True):
         if role not in _ANY_SIGN and value <= 0:
             raise PriorError(f"{refusal} needs a positive {role}.")
@@ -78,10 +98,26 @@ def read_prior(key: str, text: object) -> Prior:
     return kind(tuple(whole))
 
 
-def _number(node: Node) -> float:
+def read_number(node: Node) -> float:
+    """A finite number, which may be written with arithmetic, as in log(300) or 1.0 / 50."""
     match node:
         case Number():
-            return float(node.value)
+            value = float(node.value)
+        case Parenthesis(inner):
+            value = read_number(inner)
         case Unary("-" | "+" as sign, operand):
-            return _number(operand) * (-1 if sign == "-" else 1)
-    return math.nan
+            value = read_number(operand) * (-1 if sign == "-" else 1)
+        case Call(function, (Argument(None, operand),), None) if function in _FUNCTIONS:
+            value = _FUNCTIONS[function](read_number(operand))
+        case Chain(operands, operators) if set(operators) <= _OPERATORS.keys():
+            value = read_number(operands[0])
+            for symbol, operand in node.steps:
+                value = _OPERATORS[symbol](value, read_number(operand))
+            # Stan would round such a quotient towards zero, so a brms script may mean either.
+            if "/" in operators and value % 1 and not re.search(r"[.a-z]", node.span.text):
+                raise ValueError("Write a decimal point in a quotient, as in 1.0 / 2.")
+        case _:
+            value = math.nan
+    if not math.isfinite(value):
+        raise ValueError
+    return value

@@ -50,7 +50,7 @@ class Assembly:
         }
         nodes = list(_walk(tuple(computing.values())))
         rank = {owner: position for position, owner in enumerate(["", *self.owners])}
-        used = self._globals(sorted(self._globals(nodes), key=lambda item: rank[item.owner]))
+        used = self._globals(sorted(self._globals(nodes), key=lambda item: rank.get(item.owner, 0)))
         declared = {
             home: tuple(
                 Declare(item.type, item.name, self._printed_value(item), item.comment)

@@ -40,6 +40,11 @@ def term_design(stem: str, label: str, width: Expr) -> Global:
     return data("Z", typed("matrix", N, width), f"The columns of {label}.", RowData.Z, stem)
 
 
+def offset_of(predictor: str) -> Global:
+    comment = f"These are added to the linear predictor of {predictor}."
+    return data("offsets", ROW_VALUES, comment, RowData.OFFSET, predictor)
+
+
 def _owned(name: str, owner: str) -> str:
     return f"{name}_{owner}" if owner else name
 

@@ -31,7 +31,7 @@ def prior_log_mass(problem: Problem) -> float:
     for parameter, prior in stated:
         if isinstance(prior, priors.Flat):
             raise PriorError(f"The flat prior on {parameter.name!r} cannot be normalised.")
-        if not isinstance(prior, priors.JointNormal | priors.Lkj):
+        if not isinstance(prior, priors.JointNormal | priors.Lkj | priors.ConstantPrior):
             above, from_below = tail_masses(problem.evaluated(prior), parameter.bounds)
             total += np.log(from_below - above)
     return total + (_log_chance_of_order(problem) if model.thresholds else 0)
@@ -40,9 +40,7 @@ def prior_log_mass(problem: Problem) -> float:
 def _log_chance_of_order(problem: Problem) -> float:
     """That independent draws from the thresholds' priors rise, by the trapezoid rule."""
     thresholds = problem.model.thresholds
-    if len({isinstance(t.prior, priors.ThresholdNormal) for t in thresholds}) > 1 and (
-        problem.model.coefficients
-    ):
+    if len({t.is_centred for t in thresholds}) > 1 and (problem.model.coefficients):
         raise PriorError(
             "With your priors on only some thresholds, keeping them in order alters the prior of "
             "the coefficients. Give all thresholds priors, or none."

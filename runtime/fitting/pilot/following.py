@@ -17,7 +17,13 @@ class Following:
         X = problem.fixed_columns(slice(None))
         left = X[free] - sum(_fitted(problem, pilot, reduction)[free] for reduction in integrated)
         # The free columns times the response's precision.
-        self.weighted = left * pilot.weights / pilot.sigma**2
+        if np.ndim(pilot.weights) == 3:
+            by_observation = left.reshape(len(left), problem.n_rows, -1)
+            self.weighted = np.einsum("cnp,npk->cnk", by_observation, pilot.weights).reshape(
+                left.shape
+            )
+        else:
+            self.weighted = left * pilot.weights / pilot.sigma**2
         cross = np.column_stack([self.weighted @ X.T, self.weighted @ pilot.y])
         self.precision = cross + pilot.prior_cross[free]
         whitening = np.linalg.inv(np.linalg.cholesky(self.precision[:, free])).T
@@ -36,9 +42,9 @@ class Following:
         )
 
     def by_effects(self, term: TermData) -> Floats:
-        sums = [
-            np.hstack([np.bincount(term.index, x * z) for z in term.Z.T]) for x in self.weighted
-        ]
+        index = self.problem.working_index(term.index)
+        columns = self.problem.working_columns(term.Z, term.term.feeds, slice(None))
+        sums = [np.hstack([np.bincount(index, x * z) for z in columns]) for x in self.weighted]
         return np.asarray(self.gain @ np.array(sums))
 
 

@@ -22,10 +22,12 @@ class Guess:
 def rough_guess(problem: Problem) -> Guess:
     """A constant linear predictor, which every link allows, and the default priors' scales."""
     rows = Approximation(problem)
-    level = rows.eta.mean() - rows.offset + np.zeros(problem.n_rows)
+    levels = rows.eta.mean(axis=1, keepdims=True) - rows.offset + np.zeros(problem.n_rows)
+    units = np.repeat(rows.unit, [len(p.coefficients) for p in problem.model.predictors])
+    units = np.concatenate([[1], units]) if problem.model.thresholds else units
     return Guess(
-        beta=problem.least_squares(level),
-        beta_factor=problem.to_beta * problem.unit / problem.n_rows**0.5,
+        beta=problem.least_squares(np.ravel(levels.T)),
+        beta_factor=units[:, None] * problem.to_beta / problem.n_rows**0.5,
         terms={stem: first_estimate(data) for stem, data in problem.terms.items()},
         auxiliary=rows.values(),
         log_variances=dict.fromkeys(rows.values(), 1 / problem.n_rows),

@@ -1,5 +1,7 @@
 """Priors as the pilot sees them: normal ones exactly, the others through a normal stand-in."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from lmer2stan.transpiler import PRIOR_SD
@@ -25,12 +27,14 @@ def prior_cross_product(
     for k, coefficient in enumerate(model.coefficients, start=first):
         if coefficient.stated and not coefficient.is_flat:
             rough = stand_in(coefficient.prior)
-            squares = (beta[k] - rough.centre) ** 2 + variances[k]
+            row = identity[k] + np.pad(problem.centring(coefficient), (int(first), 0))
+            squares = (row @ beta - rough.centre) ** 2 + variances[k]
             sd = ((rough.scale**2 + squares / rough.df) / (1 + 1 / rough.df)) ** 0.5
-            rows.append(identity[k : k + 1] / sd)
+            rows.append(row[None] / sd)
             centres.append(np.array([rough.centre / sd]))
     if model.thresholds:
-        rows.append(np.concatenate([[1], problem.mean_X])[None] / PRIOR_SD)
+        means = -problem.centring(replace(model.thresholds[0], stated=None))
+        rows.append(np.concatenate([[1], means])[None] / PRIOR_SD)
         centres.append(-problem.threshold_centres.mean(keepdims=True) / PRIOR_SD)
     stacked = np.vstack(rows)
     whole = np.column_stack(

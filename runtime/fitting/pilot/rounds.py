@@ -110,7 +110,7 @@ def _fit_normal(problem: Problem, y: Floats) -> Smoother:
 
 
 def _fit_working(problem: Problem, rows: Approximation) -> Smoother:
-    start = rows.eta - rows.offset
+    start = np.ravel((rows.eta - rows.offset).T)
     found = Smoother(problem, start, wants_rows=True)
     is_informed = not problem.model.prior_only
     for _ in range(_MOST_ROUNDS):
@@ -119,8 +119,9 @@ def _fit_working(problem: Problem, rows: Approximation) -> Smoother:
         if max(change, rows.move_to(*found.rows()) if is_informed else 0) < _SETTLED:
             break
     family, y = problem.model.family, problem.observed.y
-    if not family.support.is_discrete and (family.link is IDENTITY or y.min() > 0):
+    is_plain = not family.support.is_discrete and problem.n_predictors == 1
+    if is_plain and (family.link is IDENTITY or y.min() > 0):
         linked = link_functions(family.link).of_mean(y)
-        if is_informed and np.std(linked - rows.eta) < _SUSPICIOUSLY_CLOSE * linked.std():
+        if is_informed and np.std(linked - rows.eta[0]) < _SUSPICIOUSLY_CLOSE * linked.std():
             _fit_normal(problem, linked)  # It refuses an exact fit.
     return found

@@ -29,7 +29,7 @@ class Smoother:
         self.fitted: list[Floats | float] = [0.0] * len(self.nestings)
 
     def observe(self, weights: Floats | float, response: Floats) -> None:
-        self.weights, self.y = weights, response - self.problem.X @ self.reference
+        self.weights, self.y = weights, response - self.problem.fixed_part(self.reference)
         self.reductions: dict[int, Reduction] = {}
 
     def round(self) -> float:
@@ -49,7 +49,7 @@ class Smoother:
 
     def rows(self) -> tuple[Floats, Floats]:
         """The mean and the sd of each row's linear predictor, without the offset."""
-        eta = self.problem.X @ self.beta + sum(self.fitted)
+        eta = self.problem.fixed_part(self.beta) + sum(self.fitted)
         return eta, np.sqrt(self.row_variance + np.zeros_like(eta))
 
     def _sweep(self, position: int) -> None:

@@ -41,7 +41,7 @@ class LikelihoodRows:
             case RowData.WEIGHTS:
                 return self.design.weights
             case RowData.OFFSET:
-                return self.offset
+                return self.design.other_offsets[item.owner] if item.owner else self.offset
             case RowData.X:
                 return self.X
             case RowData.Z:

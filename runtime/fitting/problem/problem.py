@@ -1,6 +1,6 @@
 """A design and its model as arrays, on the orthogonal columns that the elimination works with."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import permutations
@@ -11,6 +11,7 @@ import numpy as np
 from lmer2stan.grammar import DataError
 from lmer2stan.transpiler import (
     Block,
+    Given,
     Global,
     GroupEffects,
     Model,
@@ -23,7 +24,6 @@ from lmer2stan.transpiler import (
     TermOutline,
     arrange,
     build_model,
-    priors,
     tree,
 )
 
@@ -67,10 +67,10 @@ class Problem:
     _statistics: dict[str, Any] = field(default_factory=dict, init=False)
 
     @classmethod
-    def of(cls, design: Design, priors: Mapping[str, str] | None, prior_only: bool) -> "Problem":
+    def of(cls, design: Design, priors: Given, prior_only: bool) -> "Problem":
         refuse_degenerate(design)
         model = build_model(outline_of(design), priors, prior_only)
-        if not model.parameters:
+        if all(parameter.is_constant for parameter in model.parameters):
             raise DataError("The model has no parameters. Add an intercept or a predictor.")
         return cls(design, model)
 
@@ -96,7 +96,7 @@ class Problem:
         for term, block in zip(self.model.terms, self.design.random, strict=True):
             Z, basis = block.Z.to_numpy(dtype=float), np.eye(term.width)
             if term.is_orthogonalised:
-                basis = orthogonal_basis(mean_square_factor(Z))
+                basis = orthogonal_basis(_factor_by_predictor(Z, term.feeds))
             guides = tuple(map(self.guide, term.sds)) * (term.width // len(term.sds))
             found[term.stem] = TermData(term, block.levels, block.index, Z, basis, guides)
         return found
@@ -151,16 +151,44 @@ class Problem:
         return law_of(observed.family, {}).first_guesses(float(observed.y.mean()), sd or 1)
 
     def index(self, block: Block) -> Indices:
+        """Each observation's level."""
         return self.terms[block.terms[0].stem].index
 
+    # An observation has a working row for each predictor, which holds only that predictor's
+    # columns. They follow each other, so all predictors together are one linear model.
+
+    @property
+    def n_predictors(self) -> int:
+        return len(self.model.predictors)
+
+    def working_index(self, observed: Indices) -> Indices:
+        return observed if self.n_predictors == 1 else np.repeat(observed, self.n_predictors)
+
+    def working_columns(
+        self, matrix: Floats, feeds: Sequence[str], rows: Indices | slice
+    ) -> Floats:
+        """Some working rows of X or of a Z, transposed."""
+        if self.n_predictors == 1:
+            # take is several times faster than indexing with an array.
+            return matrix.T[:, rows] if isinstance(rows, slice) else matrix.T.take(rows, axis=1)
+        if isinstance(rows, slice):
+            rows = np.arange(*rows.indices(self.n_rows * self.n_predictors))
+        observations, turns = np.divmod(rows, self.n_predictors)
+        names = [predictor.name for predictor in self.model.predictors]
+        is_fed = np.equal.outer([names.index(name) for name in feeds], turns)
+        return np.asarray(matrix.T.take(observations, axis=1) * is_fed)
+
     def block_columns(self, block: Block, rows: Indices | slice) -> Floats:
-        """The block's columns in the elimination's coordinates, a row per column."""
+        """The block's working rows in the elimination's coordinates, transposed."""
         terms = (self.terms[term.stem] for term in block.terms)
-        return np.vstack([data.basis.T @ _columns_at(data.Z, rows) for data in terms])
+        return np.vstack([d.basis.T @ self.working_columns(d.Z, d.term.feeds, rows) for d in terms])
 
     def on_rows(self, block: Block, effects: Floats) -> Floats:
-        """From effects as (width, draws, levels) to their part in each row, (draws, rows)."""
-        columns, index = self.block_columns(block, slice(None)), self.index(block)
+        """From effects as (width, draws, levels) to their part in each working row."""
+        columns, index = (
+            self.block_columns(block, slice(None)),
+            self.working_index(self.index(block)),
+        )
         return np.asarray(np.einsum("an,asn->sn", columns, np.take(effects, index, axis=2)))
 
     @cached_property
@@ -185,8 +213,24 @@ class Problem:
         return np.column_stack([np.ones(len(X)), X]) if self.model.thresholds else X
 
     @cached_property
+    def _feeds(self) -> list[str]:
+        """The predictor of each of X's columns."""
+        predictors = self.model.predictors
+        shift = [predictors[0].name] if self.model.thresholds else []
+        return shift + [predictor.name for predictor in predictors for _ in predictor.coefficients]
+
+    @cached_property
     def _X_factor(self) -> Floats:
-        return mean_square_factor(self.X)
+        return _factor_by_predictor(self.X, self._feeds)
+
+    def fixed_part(self, beta: Floats) -> Floats:
+        """X @ beta in each working row."""
+        if self.n_predictors == 1:
+            return self.X @ beta
+        is_fed = np.equal.outer(
+            self._feeds, [predictor.name for predictor in self.model.predictors]
+        )
+        return np.ravel(self.X @ (beta[:, None] * is_fed))
 
     @cached_property
     def bounded(self) -> list[int]:
@@ -205,8 +249,8 @@ class Problem:
         return to_beta
 
     def fixed_columns(self, rows: Indices | slice) -> Floats:
-        """X in the elimination's coordinates, a row per column."""
-        return self.to_beta.T @ _columns_at(self.X, rows)
+        """X's working rows in the elimination's coordinates, transposed."""
+        return self.to_beta.T @ self.working_columns(self.X, self._feeds, rows)
 
     def least_squares(self, y: Floats) -> Floats:
         n = self.model.n_eliminated
@@ -220,18 +264,40 @@ class Problem:
     def mean_X(self) -> Floats:
         return np.asarray(self.design.X.to_numpy(dtype=float).mean(axis=0))
 
+    def centring(self, parameter: Parameter) -> Floats:
+        """The prior of a coefficient or a threshold applies to its value plus this @ beta."""
+        model, shares = self.model, np.zeros(len(self.mean_X))
+        if parameter.is_centred and parameter in model.thresholds:
+            shares[model.predictors[0].columns] = -self.mean_X[model.predictors[0].columns]
+        elif parameter.is_centred:
+            own = model.predictor_of(parameter).columns
+            shares[own][1:] = self.mean_X[own][1:]
+        return shares
+
     @cached_property
     def default_prior(self) -> DefaultPrior:
-        coefficients = self.model.coefficients
-        positions = [
-            k for k, c in enumerate(coefficients) if isinstance(c.prior, priors.JointNormal)
-        ]
-        # Below its first row, the factor of [1, X] is that of the centred X.
-        factor = self._X_factor[1:, 1:] if self.model.thresholds else self._X_factor
-        basis = orthogonal_basis(factor[:, positions])
-        sd, *constant = map(self.value, coefficients[0].default.arguments if coefficients else [1])
-        centre = sum(constant) * (self.mean_X[positions] @ basis)
-        return DefaultPrior(positions, (factor[:, positions] @ basis).T @ factor, centre, sd)
+        """Each predictor's rows are rescaled, so that the first one's sd serves for all."""
+        model, shift = self.model, int(bool(self.model.thresholds))
+        sd = (
+            float(self.value(model.coefficients[0].default.arguments[0]))
+            if model.coefficients
+            else 1
+        )
+        positions: list[int] = []
+        rows, centres = [np.empty((0, len(model.coefficients)))], [np.empty(0)]
+        for predictor in (predictor for predictor in model.predictors if predictor.coefficients):
+            first, columns = predictor.coefficients[0], predictor.columns
+            own = [k for k, c in enumerate(predictor.coefficients, columns.start) if not c.stated]
+            own_sd, *constant = map(self.value, first.default.arguments)
+            # Below the intercept's row, the factor is that of the centred columns.
+            start = shift + columns.start + first.is_centred
+            factor = self._X_factor[start : shift + columns.stop, shift:]
+            basis = orthogonal_basis(factor[:, own])
+            level = 0 if first.is_centred else sum(constant)
+            positions += own
+            rows.append(sd / own_sd * (factor[:, own] @ basis).T @ factor)
+            centres.append(sd / own_sd * level * (self.mean_X[own] @ basis))
+        return DefaultPrior(positions, np.vstack(rows), np.concatenate(centres), sd)
 
     @cached_property
     def category_counts(self) -> Floats:
@@ -260,6 +326,7 @@ def outline_of(design: Design) -> Outline:
                 if _is_uncentred(name, column.to_numpy())
             ),
             block.times,
+            block.feeds,
         )
         for block, coding in zip(design.random, design.coding.random, strict=True)
     )
@@ -278,16 +345,24 @@ def outline_of(design: Design) -> Outline:
         has_offset=design.offset is not None,
         columns=tuple(design.X.columns),
         categories=design.categories,
+        feeds=design.feeds,
+        other_offsets=frozenset(design.other_offsets),
     )
 
 
-def _columns_at(matrix: Floats, rows: Indices | slice) -> Floats:
-    # take is several times faster than indexing with an array.
-    return matrix.T[:, rows] if isinstance(rows, slice) else matrix.T.take(rows, axis=1)
+def _factor_by_predictor(matrix: Floats, feeds: Sequence[str]) -> Floats:
+    """The triangular factor of the working rows' mean square, with a block for each predictor."""
+    factor = np.zeros((len(feeds), len(feeds)))
+    for name in dict.fromkeys(feeds):
+        own = slice(first := feeds.index(name), first + feeds.count(name))
+        factor[own, own] = mean_square_factor(matrix[:, own])
+    return factor
 
 
 def _is_uncentred(name: object, column: Floats) -> bool:
-    return name != "(Intercept)" and bool(abs(column.mean()) > _FAR_FROM_ZERO * column.std(ddof=1))
+    return not str(name).endswith("(Intercept)") and bool(
+        abs(column.mean()) > _FAR_FROM_ZERO * column.std(ddof=1)
+    )
 
 
 def _parents(index: Indices, n_levels: int, outer_index: Indices) -> Indices:

@@ -8,6 +8,7 @@ import numpy as np
 from lmer2stan.transpiler import Nest
 
 from ...maths.elimination.reduction import Nesting, Reduction
+from ...maths.stacks import cholesky
 from ...support.arrays import Floats, Indices, chunk_length, chunks
 from .problem import Problem
 
@@ -16,7 +17,7 @@ _NOTHING_NEW = 1e-12
 
 
 def nesting_of(problem: Problem, nest: Nest) -> Nesting:
-    index, n_levels = problem.index(nest[0]), nest[0].n_levels
+    index, n_levels = problem.working_index(problem.index(nest[0])), nest[0].n_levels
     # Narrow integers get numpy's radix sort.
     rows = np.argsort(index.astype(np.min_scalar_type(n_levels)), kind="stable")
     starts = np.concatenate([[0], np.bincount(index, minlength=n_levels).cumsum()])
@@ -50,7 +51,7 @@ def reduce_rows(
         )
         blocks = [problem.block_columns(block, rows) for block in nest]
         columns = np.vstack([*blocks, more_columns(rows), problem.fixed_columns(rows), y[rows]])
-        columns *= np.sqrt(weights[rows] if isinstance(weights, np.ndarray) else weights)
+        columns = weighted(columns, weights, rows)
         whole = np.sqrt(np.add.reduceat(columns[:width] ** 2, firsts, axis=1))
         # From the last column to the first, so that R is lower-triangular, as Lambda is.
         for a in reversed(range(width)):
@@ -70,6 +71,25 @@ def reduce_rows(
     return Reduction(nesting, factors[:, :width], factors[:, width:], inner, within)
 
 
+def weighted(columns: Floats, weights: Floats | float, rows: Indices | slice) -> Floats:
+    """Transposed working rows times the root of their weights. It may overwrite `columns`.
+
+    With several predictors, an observation's weight is a matrix that mixes its working rows.
+    """
+    if not isinstance(weights, np.ndarray) or weights.ndim == 1:
+        return np.multiply(
+            columns,
+            np.sqrt(weights[rows] if isinstance(weights, np.ndarray) else weights),
+            out=columns,
+        )
+    size = weights.shape[1]
+    if isinstance(rows, slice):
+        rows = np.arange(*rows.indices(len(weights) * size))
+    roots = cholesky(weights[rows[::size] // size].transpose(1, 2, 0))
+    mixed = np.einsum("cnp,pkn->cnk", columns.reshape(len(columns), -1, size), roots)
+    return np.asarray(mixed.reshape(columns.shape))
+
+
 def _runs_of_levels(starts: Indices, n_columns: int) -> Iterator[slice]:
     targets = np.arange(0, starts[-1], chunk_length(n_columns))
     cuts = np.unique([*np.searchsorted(starts, targets), len(starts) - 1])
@@ -79,8 +99,9 @@ def _runs_of_levels(starts: Indices, n_columns: int) -> Iterator[slice]:
 def whole_cross_product(problem: Problem, weights: Floats | float, y: Floats) -> Floats:
     n_root = problem.model.n_eliminated + 1
     cross = np.zeros((n_root, n_root))
-    for rows in chunks(len(y), n_root):
+    for some in chunks(problem.n_rows, n_root * problem.n_predictors):
+        rows = slice(some.start * problem.n_predictors, some.stop * problem.n_predictors)
         columns = np.vstack([problem.fixed_columns(rows), y[rows]])
-        columns *= np.sqrt(weights[rows] if isinstance(weights, np.ndarray) else weights)
+        columns = weighted(columns, weights, rows)
         cross += columns @ columns.T
     return cross

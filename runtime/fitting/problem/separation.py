@@ -61,8 +61,8 @@ def find_limits(problem: Problem, columns: list[int], free_thresholds: bool = Fa
     rows, sides = np.concatenate([above, below]), np.repeat([1, -1], [len(above), len(below)])
     cuts = y[rows].astype(np.intp) - (sides > 0)
     is_free = np.array([free_thresholds or threshold.is_flat for threshold in thresholds])
-    # A threshold's default prior follows the predictors' means; a user's stays where it is.
-    stays = ~is_free & [threshold.stated is not None for threshold in thresholds]
+    # A threshold's prior may follow the predictors' means, or stay where it is.
+    stays = ~is_free & [not threshold.is_centred for threshold in thresholds]
     X = np.hstack(
         [X[rows] + np.outer(stays[cuts], means @ basis), -np.eye(len(thresholds))[:, is_free][cuts]]
     )

@@ -40,6 +40,7 @@ class Task:
     # This turns the engine's variables into the summary's, as (parameters, chains, draws).
     reported: Callable[[dict[str, Floats]], Floats]
     names: list[str]
+    is_sampled: list[bool]  # A constant parameter has nothing to check.
     has_few_levels: bool  # The sd of a factor with few levels has a long tail.
 
     @property
@@ -191,8 +192,11 @@ def _verdict(
     table: dict[str, Floats],
     earlier: Diagnostics | None,
 ) -> Diagnostics:
-    rhat = np.argmax(table["rhat"])
-    bulk, tail = np.argmin(table["ess_bulk"]), np.argmin(table["ess_tail"])
+    rhat = np.argmax(np.where(task.is_sampled, table["rhat"], 0))
+    bulk, tail = (
+        np.argmin(np.where(task.is_sampled, table[name], np.inf))
+        for name in ("ess_bulk", "ess_tail")
+    )
     return Diagnostics(
         divergences=chains.divergences,
         max_rhat=float(table["rhat"][rhat]),

@@ -35,7 +35,7 @@ class Coordinates:
             return np.concatenate([values[..., :1], np.log(np.diff(values))], axis=-1)
         flat = (values.swapaxes(-1, -2) if len(self.shape) == 2 else values).reshape(*lead, -1)
         if lower is None:
-            return flat
+            return flat if upper is None else np.log(np.maximum(upper - flat, 1e-300))
         above = np.log(np.maximum(flat - lower, 1e-300))
         return above if upper is None else above - np.log(np.maximum(upper - flat, 1e-300))
 
@@ -49,6 +49,8 @@ class Coordinates:
             free = lower + (
                 np.exp(free) if upper is None else (upper - lower) / (1 + np.exp(-free))
             )
+        elif upper is not None:
+            free = upper - np.exp(free)
         return free.reshape(self.shape, order="F") if self.shape else float(free[0])
 
 
@@ -94,7 +96,7 @@ def _reach(item: Global, problem: Problem, guess: Guess) -> float:
     """The step that multiplies a parameter's distance from its bound by e, or 0 without one."""
     if item.role is Sampled.UNBOUNDED_SD:
         return SdMap.of(problem.terms[item.owner], guess.terms[item.owner]).width
-    return float(item.bounds[0] is not None)
+    return float(item.bounds != (None, None))
 
 
 def _guess(item: Global, problem: Problem, guess: Guess) -> tuple[Floats, Floats]:
@@ -152,10 +154,12 @@ def _guess_correlation(term: GroupEffects, information: Floats) -> tuple[Floats,
 def _inside_bounds(item: Global, value: Floats, variance: Floats) -> tuple[Floats, Floats]:
     """Move a value well inside its bounds, and put its variance on the unconstrained scale."""
     lower, upper = item.bounds
-    if lower is None:
+    if (lower, upper) == (None, None):
         return value, variance
-    sd = np.sqrt(variance) * (1 if item.role in (Sampled.BETA, Sampled.CORRELATION) else value)
-    upper = np.inf if upper is None else upper
+    sd = np.sqrt(variance) * (
+        1 if lower is None or item.role in (Sampled.BETA, Sampled.CORRELATION) else np.abs(value)
+    )
+    lower, upper = -np.inf if lower is None else lower, np.inf if upper is None else upper
     margin = np.minimum(sd / 2, (upper - lower) / 4)
     value = np.clip(value, lower + margin, upper - margin)
     slope = 1 / (value - lower) + 1 / (upper - value)

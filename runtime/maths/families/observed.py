@@ -1,5 +1,6 @@
 """The rows of a response, and their log likelihood."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from lmer2stan.transpiler import Family
 
 from ...support.arrays import Floats, Indices
-from .law import Values
+from .law import ResponseLaw, Values
 from .lookup import law_of
 
 
@@ -20,8 +21,15 @@ class Observed:
 
     def log_kernel(self, eta: Floats, values: Values) -> Floats:
         """Each row's log likelihood, without the terms that depend on the data alone."""
-        law = law_of(self.family, values, self.weights, self.trials)
-        return self._counted(law.log_kernel(self.y, eta))
+        return self._counted(self.law(values).log_kernel(self.y, eta))
+
+    def law(self, values: Values, scores: Sequence[float] | None = None) -> ResponseLaw:
+        """The distribution of one case in each row."""
+        return law_of(self.family, values, self.weights, self.trials, scores)
+
+    @property
+    def frequencies(self) -> Floats | float:
+        return 1.0 if self.family.weights_are_precisions else self.weights
 
     def log_constant(self) -> Floats:
         """What the kernel leaves out of each row's log likelihood."""
@@ -35,5 +43,4 @@ class Observed:
         return Observed(self.family, self.y[rows], trials, weights)
 
     def _counted(self, each: Floats) -> Floats:
-        is_once = self.family.weights_are_precisions or np.array_equal(self.weights, 1)
-        return each if is_once else self.weights * each
+        return each if np.array_equal(self.frequencies, 1) else self.frequencies * each

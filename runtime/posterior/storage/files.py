@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from lmer2stan.files import replacing
 from lmer2stan.program import Program
-from lmer2stan.transpiler import Compiled, Findings, Model, Plan, build_model
+from lmer2stan.transpiler import Compiled, Findings, Plan, build_model
 
 from ...data.composition import find_composition
 from ...fitting.job import Job
@@ -34,7 +34,7 @@ def save(fit: Fitted, path: str | os.PathLike[str]) -> None:
 
 def _pack_fit(fit: Fitted) -> Document:
     model = fit.posterior.model
-    options = {"priors": _priors(model), "prior_only": model.prior_only, "form": fit.job.form}
+    options = {"priors": model.given_priors, "prior_only": model.prior_only, "form": fit.job.form}
     return {
         "versions": versions(fit),
         "options": options,
@@ -49,14 +49,6 @@ def _pack_fit(fit: Fitted) -> Document:
 def read_fit(path: str | os.PathLike[str]) -> Fitted:
     with reading(path) as document:
         return _unpack_fit(migrate(document))
-
-
-def _priors(model: Model) -> list[tuple[str, str]]:
-    """Lists the user's priors under the most specific keys. A correlation matrix has one key."""
-    matrices = (term for term in model.terms if len(term.cors) > 1)
-    keys = {cor.name: f"cor|{term.group_label}" for term in matrices for cor in term.cors}
-    given = {keys.get(q.name, q.name): str(q.prior) for q in model.parameters if q.stated}
-    return list(given.items())
 
 
 def _pack_program(program: Program) -> Document:
@@ -86,7 +78,8 @@ def _unpack_fit(document: Document) -> Fitted:
     options, draws = document["options"], document["draws"]
     design = unpack_design(document["design"])
     # This avoids Problem.of, because what a later version refuses to fit must still open.
-    model = build_model(outline_of(design), dict(options["priors"]), options["prior_only"])
+    priors = options["priors"] if isinstance(options["priors"], str) else dict(options["priors"])
+    model = build_model(outline_of(design), priors, options["prior_only"])
     problem = Problem(design, model)
     return Fitted(
         job=Job(problem, options["form"]),
