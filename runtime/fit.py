@@ -86,7 +86,7 @@ class Fit(Fitted):
         """The sds and correlations of each group, and sigma."""
         model = self.posterior.model
         groups = {q.name: term.group_label for term in model.terms for q in term.sds + term.cors}
-        groups |= {"sigma": "Residual"} if model.family.has_residual else {}
+        groups |= {"sigma": "Residual"} if model.likelihood.has_sigma else {}
         table = self.summary(prob).loc[list(groups), ESTIMATES]
         table.insert(0, "group", list(groups.values()))
         return Estimates(table)

@@ -142,6 +142,10 @@ OTHER = {
         "rt ~ a + (1 | subj)", family="inverse_gaussian", link="identity", weights="w"
     ),
     "weibull": case("rt ~ x + (1 | subj)", family="weibull"),
+    "meta_analysis": case("y | se(w) ~ x + (1 | subj) + (1 | subj:item)", slice(60)),
+    "counted_rows": case("y | weights(w) + se(n / 4, sigma = TRUE) ~ x + (x | subj)"),
+    "censored": case("rt | cens(time %% 4 - 1, rt + 50) ~ x + (1 | subj)", family="lognormal"),
+    "truncated": case("count | trunc(lb = count > 3, ub = 50) ~ a + (1 | item)", family="poisson"),
     "cumulative": case("rating ~ x + a + (1 | subj) + (1 | item)", family="cumulative"),
     "cumulative_probit": case("rating ~ x + (x | subj)", family="cumulative", link="probit"),
     "cumulative_weighted": case(

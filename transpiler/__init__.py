@@ -32,7 +32,9 @@ from .formula import (
     read_formula,
 )
 from .model import (
+    CENSORED,
     PRIOR_SD,
+    TRUNCATED,
     Given,
     GroupEffects,
     Model,
@@ -43,9 +45,11 @@ from .model import (
     TermOutline,
     build_model,
     outline_without_data,
+    possible_terms,
+    refuse_unfit_additions,
 )
 from .plan import FORMS, Block, Facts, Nest, NestPlan, Plan, arrange, plan_direct, plan_fast
 from .priors import Bounds, Prior
-from .roles import ModelData, NestData, PilotData, RowData, Sampled
+from .roles import ModelData, NestData, PilotData, RangeData, RowData, Sampled
 from .stan import tree
 from .stan.tree import Global

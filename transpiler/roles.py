@@ -15,6 +15,7 @@ class RowData(Enum):
     RESPONSE = auto()
     TRIALS = auto()
     WEIGHTS = auto()
+    STANDARD_ERRORS = auto()
     OFFSET = auto()
     X = auto()
     Z = auto()
@@ -23,6 +24,15 @@ class RowData(Enum):
     N_DISTINCT_ROWS = auto()
     DISTINCT_ROWS = auto()
     ROW_OF_X = auto()
+
+
+class RangeData(Enum):
+    """The rows that are censored or truncated in one way. Their owner names the way."""
+
+    N_ROWS = auto()
+    ROWS = auto()
+    LOW = auto()
+    HIGH = auto()
 
 
 class ModelData(Enum):
@@ -104,4 +114,4 @@ class Sampled(Enum):
     STANDARDISED_EFFECTS = auto()
 
 
-Role = RowData | ModelData | PilotData | NestData | Sampled
+Role = RowData | RangeData | ModelData | PilotData | NestData | Sampled

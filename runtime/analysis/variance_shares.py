@@ -68,10 +68,19 @@ def _weighted_rows(matrix: Floats, cases: Floats) -> Floats:
 
 def _residual(fit: Fitted) -> Floats:
     """Carries the variance of one observation to the link's scale at the response's mean."""
-    design, weights = fit.design, fit.design.weights
+    design, se = fit.design, fit.design.terms.se
+    weights = design.frequencies if design.precisions is None else design.precisions
     mean = np.average(design.response, weights=weights)
-    mean = mean if design.trials is None else mean / design.trials.mean()
-    dispersion = 1.0
-    if weights is not None and design.family.weights_are_precisions:
-        dispersion = float(np.mean(1 / weights))
-    return variance_on_link(law_of(design.family, fit.posterior.auxiliary), float(mean), dispersion)
+    mean = mean if design.trials is None else mean / np.average(design.trials, weights=weights)
+    dispersion = 1.0 if design.precisions is None else float(np.mean(1 / design.precisions))
+    typical_se = None if se is None else np.sqrt(np.average(se**2, weights=weights, keepdims=True))
+    law = law_of(design.family, fit.posterior.auxiliary, se=typical_se)
+    variance = variance_on_link(law, float(mean), dispersion)
+    if design.terms.kinds_of_range and not np.allclose(
+        variance, variance_on_link(law, float(mean) / 2, dispersion), rtol=1e-9, atol=0
+    ):
+        raise OptionError(
+            f"In the {design.family.name} family with the {design.family.link} link, this share "
+            "depends on the response's mean, which censored or truncated rows do not give."
+        )
+    return variance

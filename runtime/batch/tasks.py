@@ -71,6 +71,7 @@ class SubsetTask:
         """This changes with everything that the result depends on, and with nothing else."""
         design = self.design
         arrays: list[Any] = [design.response, design.trials, design.weights, design.offset]
+        arrays += design.terms.arrays.values()
         arrays += [design.X, *(part for b in design.random for part in (b.index, b.Z))]
         described = (
             version,

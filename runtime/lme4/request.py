@@ -5,6 +5,7 @@ differently from lme4, the tree spells our reading in a way that lme4 takes as m
 """
 
 from collections.abc import Callable, Collection
+from dataclasses import replace
 from functools import reduce
 from typing import Any
 
@@ -47,6 +48,8 @@ _STRUCTURES = ("us", "diag", "cs", "ar1")
 
 def refuse_beyond_lme4(design: Design) -> None:
     counterpart(design.family)
+    if replace(design.formula.additions, trials=None).variables:
+        raise OptionError(f"lme4 has no weights(), se(), cens() or trunc(). {NOTHING_TO_COMPARE}")
     for block in design.random:
         if block.skips_times:
             raise OptionError(

@@ -64,7 +64,7 @@ def _random_effects(model: Model, table: pd.DataFrame) -> list[str]:
             group = "" if position else term.group_label
             name = parameter.name.removesuffix(f"|{term.group_label}").replace("_", " ", 1)
             rows.append([group, name, *summary_cells(table, parameter.name)])
-    if model.family.has_residual:
+    if model.likelihood.has_sigma:
         rows.append(["Residual", "sigma", *summary_cells(table, "sigma")])
     return ["Random effects:", *(" " + line for line in _aligned(rows, n_left=2))]
 

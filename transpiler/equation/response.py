@@ -1,9 +1,10 @@
 """The first lines of an equation: the family, the link and the linear predictor."""
 
-from lmer2stan.grammar import Call, deparse
+from lmer2stan.grammar import Call, deparse, names_in
 
 from ..families import Support, Symbols
-from ..model import Model, ResponseTerm
+from ..formula import Variable
+from ..model import CENSORED, TRUNCATED, Model, ResponseTerm
 from ..notation import Line, Math, Script, Text, is_tall
 from .composition import Composition
 from .hierarchy import Hierarchy
@@ -24,7 +25,8 @@ def response_lines(model: Model, composition: Composition, hierarchy: Hierarchy)
 
     def distribution(centre: Math) -> Math:
         weight = _WEIGHT if ResponseTerm.PRECISIONS in response_terms else None
-        return family.notation(Symbols(centre, weight, ResponseTerm.TRIALS in response_terms))
+        has_trials = ResponseTerm.TRIALS in response_terms
+        return family.notation(Symbols(centre, weight, has_trials, _known_variance(model)))
 
     if family.has_thresholds:
         share = Text("Pr"), "(", response, "≤", "c", ")"
@@ -41,7 +43,31 @@ def response_lines(model: Model, composition: Composition, hierarchy: Hierarchy)
         ]
     if ResponseTerm.FREQUENCIES in response_terms:
         lines.append(((), (Text("each row's likelihood is raised to its weight "), _WEIGHT)))
+    return lines + _range_lines(model, response)
+
+
+def _known_variance(model: Model) -> Math | None:
+    additions, known = model.outline.formula.additions, Script(Text("se"), "i", above="2")
+    if additions.se is None:
+        return None
+    return known if additions.replaces_sigma else (Script("σ", above="2"), "+", known)
+
+
+def _range_lines(model: Model, response: Math) -> list[Line]:
+    additions, terms = model.outline.formula.additions, model.likelihood.terms
+    lines: list[Line] = []
+    if not terms.isdisjoint(TRUNCATED):
+        lower = (_bound(additions.lower), "≤") if additions.lower else ()
+        upper = ("≤", _bound(additions.upper)) if additions.upper else ()
+        given = named(model.outline.formula.response_name, "i")
+        lines.append(((), (Text("truncated to "), *lower, given, *upper)))
+    if not terms.isdisjoint(CENSORED):
+        lines.append(((), (Text("in censored rows, only a range is known of "), response)))
     return lines
+
+
+def _bound(variable: Variable) -> Math:
+    return named(variable.name, "i") if names_in(variable.expression) else Text(variable.name)
 
 
 def _offsets(model: Model, composition: Composition) -> list[str]:

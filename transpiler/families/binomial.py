@@ -5,7 +5,7 @@ from ..stan.tree import Expr, Statement, Tilde, call, lift
 from ..stan.variables import ROW_VALUES, derived
 from .family import Family, StanArguments, Support, Symbols, applied
 from .links import CLOGLOG, IDENTITY, LOG, LOGIT, PROBIT
-from .tails import Cut, Tails
+from .tails import Cut, StanTails
 
 _BUILT_IN_SUFFIXES = {LOGIT: "_logit", IDENTITY: ""}
 
@@ -35,7 +35,7 @@ class Binomial(Family):
         ways = call("lgamma", y + failures + 1) - given.log_factorial - call("lgamma", failures + 1)
         return density + derived("log_ways", ROW_VALUES, "The log binomial coefficients.", ways)
 
-    def tails(self, cut: Cut) -> Tails:
+    def tails(self, cut: Cut) -> StanTails:
         eta, trials = cut.let("eta", cut.eta), cut.trials or lift(1)
         failure = self.link.log_complement(eta) - self.link.log_mean(eta)
         return cut.beta(failure, trials - cut.at, cut.at + 1)

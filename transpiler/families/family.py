@@ -12,7 +12,7 @@ from ..priors import Bounds, ExponentialOnPower, Prior, half_t
 from ..stan.tree import REAL, Expr, Operand, Statement, call, let
 from ..stan.variables import ROW_VALUES, derived, statistic
 from .links import LOG, Link
-from .tails import Cut, Tails
+from .tails import Cut, StanTails
 
 
 class Support(Enum):
@@ -37,6 +37,7 @@ class ResponseData:
     modelled: Expr  # The predictor describes this: y, its log, or the share of successes.
     trials: Expr | None
     weights: Expr | None
+    has_precisions: bool = False  # Otherwise any weights are frequencies.
 
 
 @dataclass(frozen=True)
@@ -89,10 +90,11 @@ class Symbols:
     mean: Math
     weight: Math | None
     has_trials: bool
+    known_variance: Math | None = None  # If it is given, it stands in the place of sigma's.
 
     @property
     def variance(self) -> Math:
-        squared = Script("σ", above="2")
+        squared = self.known_variance or Script("σ", above="2")
         return squared if self.weight is None else (squared, "/", self.weight)
 
     @property
@@ -134,7 +136,7 @@ class Family(ABC):
         """The same for all rows together through Stan's own distribution, if there is one."""
         return []
 
-    def tails(self, cut: Cut) -> Tails:
+    def tails(self, cut: Cut) -> StanTails:
         """Each row's log probabilities on either side of a value, if the family has them."""
         raise NotImplementedError
 
@@ -180,7 +182,7 @@ class Family(ABC):
 
 def residual_scale(response: ResponseData) -> Expr:
     value: Expr = call("sd", response.modelled)
-    if response.weights is not None:
+    if response.weights is not None and response.has_precisions:
         value *= call("sqrt", call("mean", response.weights))
     return statistic("residual_scale", REAL, "The scale of sigma's prior.", value)
 

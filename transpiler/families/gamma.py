@@ -4,7 +4,7 @@ from ..notation import Math
 from ..stan.tree import Expr, Statement, Tilde, call
 from .family import Family, StanArguments, Support, Symbols, shape
 from .links import IDENTITY, INVERSE, LOG
-from .tails import Cut, Tails
+from .tails import Cut, StanTails
 
 
 class Gamma(Family):
@@ -23,7 +23,7 @@ class Gamma(Family):
         kernel = size.times(call("log", size) + ratio - call("exp", ratio))
         return kernel - call("lgamma", size) - given.log_y
 
-    def tails(self, cut: Cut) -> Tails:
+    def tails(self, cut: Cut) -> StanTails:
         size, ratio = cut.parameters["shape"], call("log", cut.at) - self.link.log_mean(cut.eta)
         return cut.gamma(size.times(call("exp", ratio)), size)
 

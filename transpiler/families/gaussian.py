@@ -7,7 +7,7 @@ from ..notation import Math
 from ..stan.tree import Constant, Expr, Statement, Tilde, call
 from .family import SIGMA, Family, StanArguments, Support, Symbols, applied
 from .links import IDENTITY, INVERSE, LOG, Link
-from .tails import Cut, Tails
+from .tails import Cut, StanTails
 
 
 def side_of_zero_mean(link: Link) -> int:
@@ -34,7 +34,7 @@ class Gaussian(Family):
         mean = self.link.mean(given.eta)
         return _log_normal_density(given.response.y, mean, given.parameters["sigma"])
 
-    def tails(self, cut: Cut) -> Tails:
+    def tails(self, cut: Cut) -> StanTails:
         return cut.normal((cut.at - self.link.mean(cut.eta)).over(cut.parameters["sigma"]))
 
     def notation(self, symbols: Symbols) -> Math:
@@ -62,5 +62,5 @@ class Lognormal(Gaussian):
     def log_density(self, given: StanArguments) -> Expr:
         return _log_normal_density(given.log_y, given.eta, given.parameters["sigma"]) - given.log_y
 
-    def tails(self, cut: Cut) -> Tails:
+    def tails(self, cut: Cut) -> StanTails:
         return cut.normal((call("log", cut.at) - cut.eta).over(cut.parameters["sigma"]))

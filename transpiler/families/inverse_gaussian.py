@@ -8,7 +8,7 @@ from ..stan.tree import REAL, Expr, call
 from ..stan.variables import ROW_VALUES, derived, statistic
 from .family import Auxiliary, Family, ResponseData, StanArguments, Support, Symbols
 from .links import IDENTITY, INVERSE, LOG
-from .tails import Cut, Tails
+from .tails import Cut, StanTails
 
 
 def _mean(response: ResponseData) -> Expr:
@@ -37,7 +37,7 @@ class InverseGaussian(Family):
         rest = derived("log_base", ROW_VALUES, comment, 3 * given.log_y + math.log(2 * math.pi))
         return 0.5 * (call("log", size) - size.times(misfit).over(y) - rest)
 
-    def tails(self, cut: Cut) -> Tails:
+    def tails(self, cut: Cut) -> StanTails:
         """Its CDF is a normal one, plus a reflected term."""
         ratio = cut.let("ratio", cut.at.times(call("exp", -self.link.log_mean(cut.eta))))
         precision = cut.let("precision", cut.parameters["shape"].over(cut.at))
@@ -46,7 +46,7 @@ class InverseGaussian(Family):
         far = call("log_Phi", cut.let("far", -root.times(ratio + 1)))
         reflected = cut.let("reflected", 2 * precision.times(ratio) + far)
         below, above = cut.let("normal_below", normal.below), cut.let("normal_above", normal.above)
-        return Tails(
+        return StanTails(
             below + call("log1p_exp", reflected - below),
             above + call("log1m_exp", reflected - above),
         )

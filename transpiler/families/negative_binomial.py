@@ -4,7 +4,7 @@ from ..notation import Math
 from ..stan.tree import Expr, Statement, Tilde, call
 from .family import Family, StanArguments, Support, Symbols, shape
 from .links import IDENTITY, LOG, SQRT
-from .tails import Cut, Tails
+from .tails import Cut, StanTails
 
 
 class NegativeBinomial(Family):
@@ -22,7 +22,7 @@ class NegativeBinomial(Family):
         ways = call("lgamma", y + size) - call("lgamma", size) - given.log_factorial
         return ways + y.times(odds) - (y + size).times(call("log1p_exp", odds))
 
-    def tails(self, cut: Cut) -> Tails:
+    def tails(self, cut: Cut) -> StanTails:
         size = cut.parameters["shape"]
         return cut.beta(call("log", size) - self.link.log_mean(cut.eta), size, cut.at + 1)
 

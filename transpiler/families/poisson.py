@@ -4,7 +4,7 @@ from ..notation import Math, Text
 from ..stan.tree import Expr, Statement, Tilde, call
 from .family import Family, StanArguments, Support, Symbols, applied
 from .links import IDENTITY, LOG, SQRT
-from .tails import Cut, Tails
+from .tails import Cut, StanTails
 
 
 class Poisson(Family):
@@ -18,10 +18,10 @@ class Poisson(Family):
         log_mean = self.link.log_mean(given.eta)
         return given.response.real_y.times(log_mean) - call("exp", log_mean) - given.log_factorial
 
-    def tails(self, cut: Cut) -> Tails:
+    def tails(self, cut: Cut) -> StanTails:
         """There are at most k events if the wait for event k + 1 is longer than the mean."""
         wait = cut.gamma(call("exp", self.link.log_mean(cut.eta)), cut.at + 1)
-        return Tails(wait.above, wait.below)
+        return StanTails(wait.above, wait.below)
 
     def notation(self, symbols: Symbols) -> Math:
         return applied(Text("Poisson"), symbols.mean)

@@ -8,7 +8,7 @@ from ..stan.tree import Expr, Statement, Tilde, call
 from .family import SIGMA, Auxiliary, Family, StanArguments, Support, Symbols, applied
 from .gaussian import side_of_zero_mean
 from .links import IDENTITY, INVERSE, LOG
-from .tails import Cut, Tails
+from .tails import Cut, StanTails
 
 _NU = Auxiliary(
     "nu", "The degrees of freedom.", "ν", lambda _: GammaPrior((2, 0.1)), (1, None), levels_off=True
@@ -31,10 +31,10 @@ class Student(Family):
         height = call("lgamma", (nu + 1) / 2) - call("lgamma", nu / 2) - scale
         return height - ((nu + 1) / 2).times(call("log", 1 + squares.over(nu)))
 
-    def tails(self, cut: Cut) -> Tails:
+    def tails(self, cut: Cut) -> StanTails:
         t = cut.let("t", (cut.at - self.link.mean(cut.eta)).over(cut.parameters["sigma"]))
         nu, minus_t = cut.let("nu", cut.parameters["nu"]), cut.let("minus_t", -t)
-        return Tails(call("student_log_tail", t, nu), call("student_log_tail", minus_t, nu))
+        return StanTails(call("student_log_tail", t, nu), call("student_log_tail", minus_t, nu))
 
     def notation(self, symbols: Symbols) -> Math:
         return applied(Script("t", "ν"), symbols.mean, symbols.variance)

@@ -7,7 +7,7 @@ from ..stan.tree import Expr, Statement, call, is_scalar, let, typed
 
 
 @dataclass(frozen=True)
-class Tails:
+class StanTails:
     """The log probabilities that the response is at most a value, and that it is above it."""
 
     below: Expr
@@ -31,20 +31,20 @@ class Cut:
         value = call("rep_vector", value, self.size) if is_scalar(value) else value
         return let(self.body, typed("vector", self.size), f"{self.name}_{name}", value)
 
-    def normal(self, z: Expr) -> Tails:
+    def normal(self, z: Expr) -> StanTails:
         """Those of a standard normal variable at z."""
         z = self.let("z", z)
-        return Tails(call("log_Phi", z), call("log_Phi", self.let("minus_z", -z)))
+        return StanTails(call("log_Phi", z), call("log_Phi", self.let("minus_z", -z)))
 
-    def gamma(self, x: Expr, shape: Expr) -> Tails:
+    def gamma(self, x: Expr, shape: Expr) -> StanTails:
         """Those of a gamma variable of rate 1 at x."""
         return self._of_odds(call("gamma_log_odds", self.let("x", x), self.let("a", shape)))
 
-    def beta(self, logit: Expr, a: Expr, b: Expr) -> Tails:
+    def beta(self, logit: Expr, a: Expr, b: Expr) -> StanTails:
         """Those of a beta variable at the value that has this logit."""
         arguments = self.let("logit", logit), self.let("a", a), self.let("b", b)
         return self._of_odds(call("beta_log_odds", *arguments))
 
-    def _of_odds(self, log_odds: Expr) -> Tails:
+    def _of_odds(self, log_odds: Expr) -> StanTails:
         log_odds = self.let("log_odds", log_odds)
-        return Tails(call("log_inv_logit", log_odds), call("log_inv_logit", -log_odds))
+        return StanTails(call("log_inv_logit", log_odds), call("log_inv_logit", -log_odds))

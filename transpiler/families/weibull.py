@@ -5,7 +5,7 @@ from ..priors import ExponentialOnPower
 from ..stan.tree import Expr, call
 from .family import Auxiliary, Family, StanArguments, Support, Symbols
 from .links import IDENTITY, INVERSE, LOG
-from .tails import Cut, Tails
+from .tails import Cut, StanTails
 
 # The inverse of the shape is about the coefficient of variation.
 _SHAPE = Auxiliary(
@@ -24,11 +24,11 @@ class Weibull(Family):
         hazard = given.let("log_cumulative_hazard", shape.times(given.log_y - log_scale))
         return call("log", shape) - given.log_y + hazard - call("exp", hazard)
 
-    def tails(self, cut: Cut) -> Tails:
+    def tails(self, cut: Cut) -> StanTails:
         shape = cut.parameters["shape"]
         log_scale = self.link.log_mean(cut.eta) - call("lgamma", 1 + call("inv", shape))
         hazard = cut.let("log_hazard", shape.times(call("log", cut.at) - log_scale))
-        return Tails(call("log_inv_cloglog", hazard), -call("exp", hazard))
+        return StanTails(call("log_inv_cloglog", hazard), -call("exp", hazard))
 
     def notation(self, symbols: Symbols) -> Math:
         return symbols.by_mean("Weibull", "φ")

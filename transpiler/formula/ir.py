@@ -141,6 +141,15 @@ class Additions:
     se_with_sigma: bool = False
 
     @property
+    def truncates(self) -> bool:
+        return self.lower is not None or self.upper is not None
+
+    @property
+    def replaces_sigma(self) -> bool:
+        """Whether the known standard errors are all the noise that the rows have."""
+        return self.se is not None and not self.se_with_sigma
+
+    @property
     def variables(self) -> tuple[Variable, ...]:
         return tuple(value for value in vars(self).values() if isinstance(value, Variable))
 

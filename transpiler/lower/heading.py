@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from ..families import IDENTITY
-from ..model import GroupEffects, Model, Parameter, Predictor, ResponseTerm
+from ..model import CENSORED, TRUNCATED, GroupEffects, Model, Parameter, Predictor, ResponseTerm
 from ..stan.printer import print_expression
 from ..stan.tree import Binary, Call, Expr, Global, Index, Operand, lift
 from .context import Context
@@ -47,6 +47,13 @@ def _model_lines(model: Model) -> Iterator[str]:
         yield "Each row's weight divides its variance."
     if ResponseTerm.FREQUENCIES in terms:
         yield "Each row counts as often as its weight says."
+    if ResponseTerm.STANDARD_ERRORS in terms:
+        is_alone = model.outline.formula.additions.replaces_sigma
+        yield f"In place of sigma, each row has {'se' if is_alone else 'sqrt(sigma^2 + se^2)'}."
+    if not terms.isdisjoint(CENSORED):
+        yield "Of a censored row's y, only a range is known."
+    if not terms.isdisjoint(TRUNCATED):
+        yield "A truncated row's y is conditional on lying within its bounds."
     for predictor in model.predictors:
         yield _predictor_line(model, predictor)
     for term in model.terms:

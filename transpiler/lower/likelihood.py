@@ -7,7 +7,6 @@ from ..model import GroupEffects, Predictor, ResponseTerm
 from ..roles import ModelData, RowData
 from ..stan.tree import (
     REAL,
-    AddToTarget,
     Assign,
     Constant,
     Expr,
@@ -33,6 +32,7 @@ from ..stan.variables import (
 )
 from .context import Context
 from .parameters import auxiliary
+from .rows import add_rows
 
 _WIDEST_WRITTEN_OUT = 4
 LOG_CONSTANT = data(
@@ -63,20 +63,28 @@ def lower_likelihood(
     if ResponseTerm.PRECISIONS in likelihood.terms:
         for own in likelihood.family.auxiliary:
             values[own.name] = _with_precisions(values[own.name], own.weight_power)
+    if ResponseTerm.STANDARD_ERRORS in likelihood.terms:
+        values["sigma"] = _with_standard_errors(values.get("sigma"), body)
     if thresholds is not None:
         values["thresholds"] = thresholds
     given = StanArguments(response, eta, values, body)
-    if ResponseTerm.FREQUENCIES in likelihood.terms:
-        last = [AddToTarget(call("dot_product", WEIGHTS, likelihood.family.log_density(given)))]
-        return (Step(comment, (*body, *last)),)
-    built_in = likelihood.family.built_in(given)
-    statements = built_in or [AddToTarget(call("sum", likelihood.family.log_density(given)))]
-    return (Step(comment, (*body, *statements)),)
+    add_rows(likelihood, given)
+    return (Step(comment, tuple(body)),)
 
 
 def _with_precisions(value: Expr, power: float) -> Expr:
     factors = {0: None, 1: WEIGHTS, -0.5: call("inv_sqrt", WEIGHTS)}
     return value if (factor := factors[power]) is None else value.times(factor)
+
+
+def _with_standard_errors(sigma: Expr | None, body: list[Statement]) -> Expr:
+    comment = "Each row's known standard error."
+    se = data("se", typed("vector", N, lower=0), comment, RowData.STANDARD_ERRORS)
+    if sigma is None:
+        return se
+    return let(
+        body, ROW_VALUES, "total_sd", call("sqrt", call("square", sigma) + call("square", se))
+    )
 
 
 def _summed(

@@ -2,7 +2,7 @@
 
 from lmer2stan.grammar import FormulaError, OptionError, PriorError, suggest
 
-from ..families import Auxiliary
+from ..families import SIGMA, Auxiliary
 from ..priors import Address, ConstantPrior, Lkj
 from .defaults import Defaults
 from .group_effects import build_terms
@@ -14,7 +14,6 @@ from .predictors import build_predictors
 
 def build_model(outline: Outline, priors: Given, prior_only: bool) -> Model:
     _refuse_unknown_parameters(outline)
-    _refuse_unbuilt_response_terms(outline)
     if outline.columns is None and outline.formula.submodels:
         raise OptionError("The program for several predictors depends on the data. Add them.")
     stated, defaults, family = StatedPriors(priors), Defaults(outline), outline.family
@@ -30,6 +29,7 @@ def build_model(outline: Outline, priors: Given, prior_only: bool) -> Model:
             _scalar(own, constants.get(own.name), stated, defaults)
             for own in family.auxiliary
             if own.name not in predicted and (own.name in constants or not own.is_optional)
+            if not (own is SIGMA and outline.formula.additions.replaces_sigma)
         ),
         thresholds=tuple(
             stated.parameter(
@@ -65,12 +65,6 @@ def _refuse_unknown_parameters(outline: Outline) -> None:
                 f"The {family.name} family has no parameter {name!r}.{suggest(name, known)} "
                 f"Besides the mean it has {', '.join(known) or 'none'}."
             )
-
-
-def _refuse_unbuilt_response_terms(outline: Outline) -> None:
-    additions = outline.formula.additions
-    if len(additions.variables) > (additions.trials is not None):
-        raise FormulaError("Of the response terms, only trials() is built yet.")
 
 
 def _threshold_names(outline: Outline) -> tuple[str, ...]:

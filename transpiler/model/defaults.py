@@ -22,7 +22,8 @@ from ..stan.variables import (
     term_design,
     term_width,
 )
-from .outline import Outline, ResponseTerm
+from .outline import Outline
+from .response_terms import ResponseTerm
 
 PRIOR_SD = 2.5
 
@@ -46,7 +47,14 @@ def response_data(outline: Outline) -> ResponseData:
     elif trials:
         modelled = real_y.over(call("fmax", call("to_vector", trials), 1))
     has_weights = not terms.isdisjoint({ResponseTerm.PRECISIONS, ResponseTerm.FREQUENCIES})
-    return ResponseData(y, real_y, modelled, trials, WEIGHTS if has_weights else None)
+    return ResponseData(
+        y,
+        real_y,
+        modelled,
+        trials,
+        WEIGHTS if has_weights else None,
+        ResponseTerm.PRECISIONS in terms,
+    )
 
 
 @dataclass(frozen=True)

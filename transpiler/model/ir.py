@@ -19,7 +19,8 @@ from ..priors import (
     overlap,
 )
 from ..stan.tree import Operand
-from .outline import Outline, ResponseTerm
+from .outline import Outline
+from .response_terms import ResponseTerm
 
 
 @dataclass(frozen=True)
@@ -144,6 +145,11 @@ class Likelihood:
     predictors: tuple[Predictor, ...]  # The first gives the mean.
     scalars: tuple[Parameter, ...]
     thresholds: tuple[Parameter, ...]
+
+    @property
+    def has_sigma(self) -> bool:
+        """Whether one residual sd is estimated for all the rows."""
+        return self.family.has_residual and any(own.name == "sigma" for own in self.scalars)
 
     # Each shortcut below lists what it can take, so anything new rules it out until it is listed.
 

@@ -1,25 +1,10 @@
 """What a model is built from: a formula, a family, and the names that the data give."""
 
 from dataclasses import dataclass
-from enum import Enum
 
 from ..families import Family, Support
 from ..formula import MEAN, Formula
-
-
-class ResponseTerm(Enum):
-    """What the data say of each row besides its response."""
-
-    TRIALS = "trials"
-    PRECISIONS = "precision weights"
-    FREQUENCIES = "frequency weights"
-
-    @classmethod
-    def of_weights(cls, family: Family) -> "ResponseTerm":
-        """What lme4's weights mean in this family."""
-        if family.support is Support.SUCCESSES:
-            return cls.TRIALS
-        return cls.PRECISIONS if family.weights_are_precisions else cls.FREQUENCIES
+from .response_terms import ResponseTerm, possible_terms, refuse_unfit_additions
 
 
 @dataclass(frozen=True)
@@ -47,12 +32,13 @@ class Outline:
 
 
 def outline_without_data(formula: Formula, family: Family, weights: bool, offset: bool) -> Outline:
+    refuse_unfit_additions(formula, family, weights)
     has_trials = formula.has_trials and family.support is Support.SUCCESSES
     return Outline(
         formula=formula,
         family=family,
         terms=tuple(map(TermOutline, range(len(formula.random)))),
-        response_terms=frozenset(
+        response_terms=possible_terms(formula).union(
             [ResponseTerm.of_weights(family)] if weights or has_trials else []
         ),
         has_offset=offset or formula.has_offset,

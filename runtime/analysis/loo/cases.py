@@ -29,17 +29,19 @@ class Cases:
     def single(cls, problem: Problem) -> "Cases":
         """Returns the smallest cases, which are the same however the table sums or counts them."""
         rows, observed = cls.whole_rows(problem), problem.observed
-        if rows.is_continuous:  # Its weights are precisions.
-            return rows
-        if observed.family.support is Support.SUCCESSES:
+        if observed.family.support is Support.SUCCESSES and not observed.terms.kinds_of_range:
             counts = np.column_stack([observed.trials - observed.y, observed.y])
             row, outcome = np.nonzero(counts)
             y = outcome.astype(float)
-            return cls(row, counts[row, outcome], y, replace(observed, y=y, trials=1.0))
-        # A row that counts less than once has no whole case to give, so it is one case itself.
-        count = np.maximum(rows.count * observed.weights, 1)
-        one = replace(observed, weights=observed.weights / count)
-        return replace(rows, count=count, observed=one)
+            rows = cls(row, counts[row, outcome], y, replace(observed.take(row), y=y, trials=1.0))
+        return rows if observed.terms.frequencies is None else rows._split_repeats()
+
+    def _split_repeats(self) -> "Cases":
+        """A row that counts less than once has no whole case to give, so it is one case itself."""
+        count = np.maximum(self.frequency, 1)
+        terms = replace(self.observed.terms, frequencies=self.frequency / count)
+        cases = replace(self, count=count, observed=replace(self.observed, terms=terms))
+        return cases.take(np.flatnonzero(self.frequency))
 
     @property
     def is_continuous(self) -> bool:
@@ -47,7 +49,8 @@ class Cases:
 
     @property
     def frequency(self) -> Floats:
-        return self.count if self.is_continuous else self.count * self.observed.weights
+        own = self.observed.terms.frequencies
+        return self.count if own is None else self.count * own
 
     def take(self, some: Indices) -> "Cases":
         return Cases(

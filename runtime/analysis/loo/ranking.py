@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from lmer2stan.grammar import DataError, OptionError
+from lmer2stan.transpiler import CENSORED
 
 from ...posterior.fitted import Fitted
 from ...support.arrays import Floats
@@ -78,12 +79,24 @@ def _obstacle(first: Loo, second: Loo) -> str | None:
         np.allclose(own.response, other.response, rtol=1e-9, atol=0) or _is_log_of(own, other)
     ):
         return "their responses differ. Model one response, or it and its natural log"
+    if not _are_censored_alike(own, other):
+        return "their responses are censored differently. Use the same cens() and scale for both"
     if not np.array_equal(own.frequency, other.frequency):
         return "their weights or trials count the rows differently. Use the same for both"
     is_alike = np.array_equal(pd.factorize(first.unit)[0], pd.factorize(second.unit)[0])
     if not is_alike or first.counts.sum() != second.counts.sum():
         return "they leave out different units. Use the same `by` for both"
     return None
+
+
+def _are_censored_alike(own: Cases, other: Cases) -> bool:
+    """A censored row has a probability, which cannot be set against a density."""
+    first, second = (cases.observed.terms for cases in (own, other))
+    return all(
+        np.array_equal(a, b)
+        for term in CENSORED
+        for a, b in zip(first.ranges(term), second.ranges(term), strict=True)
+    )
 
 
 def _is_log_of(own: Cases, other: Cases) -> bool:

@@ -13,11 +13,12 @@ from ...data.design.table import Table
 from ...maths.families.law import ResponseLaw
 from ...maths.families.links import link_functions
 from ...maths.families.lookup import law_of
+from ...maths.families.truncated import Truncated
 from ...posterior.fitted import Fitted
 from ...support.arrays import Floats, Indices
 from ..arguments import check_choice
 from ..prediction.left_side import Growth, Inverse, evaluator_on, invert
-from ..prediction.responses import mean_over_groups, normal_average
+from ..prediction.responses import mean_over_groups, normal_average, truncated_mean_over_groups
 
 _UNCHANGED = Inverse(())
 _GROUPS = {"typical": "typical group", "average": "averaged over groups"}
@@ -58,7 +59,8 @@ def find_estimand(fit: Fitted, scale: str, groups: str, statistic: str | None) -
 
 def _of_response(fit: Fitted, law: ResponseLaw, statistic: str | None) -> Estimand:
     design, family = fit.design, fit.design.family
-    has_median = family.is_symmetric and family.link is IDENTITY
+    is_truncated = design.terms.is_truncated
+    has_median = family.is_symmetric and family.link is IDENTITY and not is_truncated
     name, inverse = _users_units(design, has_median)
     is_linear = inverse.growth is Growth.LINEAR
     is_normal = fit.posterior.model.likelihood.is_linear_normal and not family.logs_response
@@ -71,7 +73,8 @@ def _of_response(fit: Fitted, law: ResponseLaw, statistic: str | None) -> Estima
     if statistic == "median" or not has_mean:
         if not has_median:
             raise OptionError(
-                f"There is no median for the {family.name} family with the {family.link} link. "
+                f"There is no median for the {'truncated ' if is_truncated else ''}{family.name} "
+                f"family with the {family.link} link. "
                 'Use statistic="mean".'
             )
         remark = "Computed on the link scale and carried back to the response scale"
@@ -79,13 +82,17 @@ def _of_response(fit: Fitted, law: ResponseLaw, statistic: str | None) -> Estima
         return Estimand(f"median of {name}", (remark,), finish=lambda eta: inverse(mean(eta)))
 
     weight, remarks = 1.0, ["On the response scale"]
-    uses_variance = family.logs_response or not is_linear
+    uses_variance = family.logs_response or is_truncated or not is_linear
     if design.weights is not None and family.weights_are_precisions and uses_variance:
         weight = float(design.weights.mean())
         remarks.append(f"for an observation of weight {weight:.6g}")
     law = law_of(family, law.values, weight, scores=law.scores)
+    truncated = _truncated(design, law) if is_truncated else None
+    remarks += ["within the bounds of trunc()"] if is_truncated else []
 
     def of_cells(eta: Floats, variance: Floats) -> Floats:
+        if truncated:
+            return inverse(truncated_mean_over_groups(truncated, eta, variance))
         if is_linear:
             return inverse(mean_over_groups(law, eta, variance))
         sd = np.sqrt(variance + law.variance(0))
@@ -93,6 +100,20 @@ def _of_response(fit: Fitted, law: ResponseLaw, statistic: str | None) -> Estima
 
     words = {Support.SUCCESSES: "probability", Support.ORDINAL: "mean score"}
     return Estimand(f"{words.get(family.support, 'mean')} of {name}", tuple(remarks), of_cells)
+
+
+def _truncated(design: Design, law: ResponseLaw) -> Truncated:
+    terms = design.terms
+    by_row = [terms.lower, terms.upper, terms.se, design.trials]
+    if any(values is not None and (values != values[0]).any() for values in by_row):
+        raise OptionError(
+            "A truncated mean depends on the bounds, and on any trials or standard errors, and "
+            'here these differ between the rows. Give them to predict(), or use scale="link".'
+        )
+    first, trials = terms.take(slice(1)), 1.0 if design.trials is None else design.trials[:1]
+    assert first.lower is not None and first.upper is not None
+    law = law_of(law.family, law.values, trials=trials, se=first.se)
+    return Truncated(law, first.lower, first.upper)
 
 
 def _users_units(design: Design, has_median: bool) -> tuple[str, Inverse]:

@@ -16,6 +16,8 @@ from ...data.design.replay import Replay
 from ...data.design.table import Table
 from ...data.tables.formats import read_if_path
 from ...maths.families.lookup import law_of
+from ...maths.families.row_terms import NO_TERMS, RowTerms
+from ...maths.families.truncated import within_bounds
 from ...maths.intervals import ESTIMATES, summarise, tail_probability
 from ...posterior.fitted import Fitted
 from ...support.arrays import Floats, Indices
@@ -130,6 +132,7 @@ class _Prediction:
         self._rows = coded_rows(design, newdata, _group_names(design, groups), weights, offset)
         _check_levels(self._rows, new_groups)
         self._check_weights(weights is not None)
+        self._terms = design.terms if newdata is None else self._new_terms(newdata)
         if newdata is not None and design.dropped_columns:
             _refuse_inestimable(design, newdata)
         per_row = [len(design.categories or ())] if kind == "category" else []
@@ -146,19 +149,33 @@ class _Prediction:
             refuse_impossible(fit.design.family, eta, positions)
             weights = 1.0 if rows.weights is None else rows.weights[positions]
             trials = 1.0 if rows.trials is None else rows.trials[positions]
-            law = law_of(fit.design.family, auxiliary, weights, trials, fit.design.category_scores)
+            terms, scores = self._terms.take(positions), fit.design.category_scores
+            law = law_of(fit.design.family, auxiliary, weights, trials, scores, terms.se)
             if self._kind == "mean":
-                yield positions, law.mean(eta)
+                yield positions, within_bounds(law, terms).mean(eta)
             elif self._kind == "category":
                 yield positions, law.probabilities(eta)
             else:
-                yield positions, law.draw(rng, eta)
+                yield positions, within_bounds(law, terms).draw(rng, eta)
+
+    def _new_terms(self, newdata: object) -> RowTerms:
+        """Reads only what the prediction depends on, so new data can do without the rest."""
+        design = self._fit.design
+        if self._kind not in ("mean", "observation"):
+            return NO_TERMS
+        with_se = self._kind == "observation" or design.formula.additions.truncates
+        return design.replay_terms(newdata, with_se, self._rows.trials)
 
     def _check_weights(self, are_given: bool) -> None:
         """Weights must be there if the result depends on them, and not be given if it does not."""
         design, rows, is_observation = self._fit.design, self._rows, self._kind == "observation"
         family, option = design.family, design.coding.weights
         source = "" if option is None else f" ({option.expression or 'an array in the fit'})"
+        added = design.formula.additions
+        if added.truncates and self._kind == "mean" and family.support is Support.SUCCESSES:
+            if rows.trials is None:
+                raise DataError("A truncated mean needs the trials, which the new data lack.")
+            return
         if is_observation and family.support is Support.SUCCESSES:
             if rows.trials is None:
                 remedy = "Add the columns" if option is None else "Add them, or pass weights="
@@ -168,12 +185,13 @@ class _Prediction:
                     "the probability without them."
                 )
             return
-        uses_variance = self._kind == "mean" and family.logs_response
-        if not (family.weights_are_precisions and (is_observation or uses_variance)):
+        uses_variance = self._kind == "mean" and (family.logs_response or added.truncates)
+        takes_precisions = family.weights_are_precisions and not (added.weights or added.se)
+        if not (takes_precisions and (is_observation or uses_variance)):
             if are_given:
                 raise OptionError(
-                    f'weights would change nothing: kind="{self._kind}" of the {family.name} '
-                    "family does not depend on them. For a weighted average of the rows, weight "
+                    f'weights would change nothing: kind="{self._kind}" of this {family.name} '
+                    "model does not depend on them. For a weighted average of the rows, weight "
                     "the columns of predict_draws()."
                 )
             return

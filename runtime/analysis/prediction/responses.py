@@ -11,18 +11,16 @@ from ...data.design.design import Design
 from ...data.design.labels import row_name
 from ...maths.families.law import ResponseLaw
 from ...maths.families.lookup import predictor_range
+from ...maths.families.truncated import Truncated
 from ...support.arrays import Floats, Indices
 
 _FINEST_STEP = 0.005
 
 
 def cases_by_row(design: Design) -> Floats:
-    """Counts the observations that each row stands for: its trials, its frequency, or one."""
-    if design.trials is not None:
-        return design.trials
-    if design.weights is None or design.family.weights_are_precisions:
-        return np.ones(len(design.response))
-    return design.weights
+    """Counts the observations that each row stands for: its trials, times its frequency."""
+    trials = np.ones(len(design.response)) if design.trials is None else design.trials
+    return trials if design.frequencies is None else trials * design.frequencies
 
 
 def observed_response(design: Design) -> Floats:
@@ -70,6 +68,21 @@ def mean_over_groups(law: ResponseLaw, eta: Floats, variance: Floats) -> Floats:
     sd = np.sqrt(variance)
     step = np.clip(0.6 / sd.max(), _FINEST_STEP, 0.6) if scale.has_unit_scale else 0.6
     return normal_average(law.mean, eta, sd, step, reach=7)
+
+
+def truncated_mean_over_groups(truncated: Truncated, eta: Floats, variance: Floats) -> Floats:
+    """The bounds apply within each group, so no closed form serves."""
+    mean_over_groups(truncated.law, eta, variance)  # It refuses what the link cannot give.
+    if not variance.any():
+        return truncated.mean(eta)
+    if truncated.law.scale.kind == "power" and np.isfinite(
+        predictor_range(truncated.law.family)[0]
+    ):
+        raise OptionError(
+            f"Under the {truncated.law.scale} link some groups have no truncated mean. "
+            'Use groups="typical", or fit with the default link.'
+        )
+    return normal_average(truncated.mean, eta, np.sqrt(variance), step=0.15, reach=8)
 
 
 def variance_on_link(law: ResponseLaw, mean: float, dispersion: float) -> Floats:

@@ -14,6 +14,7 @@ from ...data.design.design import Design
 from ...data.design.order import category_scores
 from ...fitting.problem.problem import outline_of
 from ...maths.families.lookup import law_of
+from ...maths.families.truncated import within_bounds
 from ..arguments import by_label
 from ..prediction.predictor import linear_predictor
 from ..prediction.responses import refuse_impossible
@@ -39,9 +40,9 @@ def simulate_response(
     text, table = columns.stand_in()
     aligned = {name: by_label(name, value, table.index) for name, value in options.items()}
     design = build_design(text, table, **aligned)
-    if design.weights is not None and not family.weights_are_precisions:
+    if design.frequencies is not None:
         raise OptionError(
-            f"In the {family.name} family a weight counts cases, and each case needs its own "
+            f"In this {family.name} model a weight counts cases, and each case needs its own "
             "response. Give each case a row, by repeating the rows, and leave out weights."
         )
     # Problem.of would judge the response, which so far is only a stand-in.
@@ -57,5 +58,6 @@ def simulate_response(
     refuse_impossible(design.family, eta, design.rows)
     scores = category_scores(given.categories).tolist() if given.categories else None
     weights, trials = (1.0 if x is None else x for x in (design.weights, design.trials))
-    (drawn,) = law_of(design.family, given.auxiliary, weights, trials, scores).draw(rng, eta)
+    law = law_of(design.family, given.auxiliary, weights, trials, scores, design.terms.se)
+    (drawn,) = within_bounds(law, design.terms).draw(rng, eta)
     return columns.filled(design, drawn, given.categories)

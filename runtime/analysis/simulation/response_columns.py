@@ -14,7 +14,6 @@ from lmer2stan.grammar import (
     Node,
     deparse,
     names_in,
-    parse_formula,
     quote_name,
     without_parentheses,
 )
@@ -42,7 +41,13 @@ class ResponseColumns:
         self._parts = [part.expression for part in response_variables(self._formula, family)]
         self._left = self._formula.response.expression
         self._column, *self._others = names_in(self._left)
-        for variable in self._formula.predictors:
+        if censoring := self._formula.additions.censoring:
+            raise FormulaError(
+                "The model does not say how rows come to be censored. Simulate without cens(), "
+                "and censor the result as the study would.",
+                censoring.expression.span,
+            )
+        for variable in (*self._formula.predictors, *self._formula.additions.variables):
             if self._column in names_in(variable.expression):
                 reason = f"{self._column} is to be drawn, so it cannot be a predictor too."
                 raise FormulaError(reason, variable.expression.span)
@@ -62,7 +67,9 @@ class ResponseColumns:
         n_rows = self._table.n_rows
         if self._formula.has_trials:
             if len(parts_of_trials(self._formula)) == 1:
-                return self._formula.text, self._with({self._column: np.zeros(n_rows)})
+                return self._formula.text, self._with(
+                    {self._column: self._bounded(np.zeros(n_rows))}
+                )
             if self._column not in self._table.names:
                 reason = f"Without {self._column!r} the data do not say how many trials there are."
                 raise DataError(reason + self._hint_on_trials())
@@ -71,8 +78,14 @@ class ResponseColumns:
         values = np.arange(n_rows) % MAX_CATEGORIES if is_ordinal else np.ones(n_rows)
         # Naming the other columns keeps them out of a dot, and drops the rows that lack them.
         left = " + 0 * ".join(map(quote_name, [self._column, *self._others]))
-        right = deparse(parse_formula(self._formula.text).right)
-        return f"{left} ~ {right}", self._with({self._column: values})
+        text, span = self._formula.text, self._left.span
+        text = f"{text[: span.start]}{left}{text[span.end :]}"
+        return text, self._with({self._column: self._bounded(values)})
+
+    def _bounded(self, values: Any) -> Any:
+        added, evaluate = self._formula.additions, evaluator_on(self._table, np.arange(len(values)))
+        values = np.fmax(values, evaluate(added.lower.expression)) if added.lower else values
+        return np.fmin(values, evaluate(added.upper.expression)) if added.upper else values
 
     def filled(
         self, design: Design, drawn: Floats, categories: Sequence[str] | None

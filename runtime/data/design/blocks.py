@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from lmer2stan.grammar import DataError
-from lmer2stan.transpiler import Family, RandomTerm, Structure
+from lmer2stan.transpiler import Family, Formula, RandomTerm, Structure
 
 from ...support.arrays import Floats, Indices
 from .coding import MatrixCoding
@@ -103,13 +103,14 @@ def lme4_order(level_counts: Sequence[int]) -> list[int]:
     return sorted(written, key=level_counts.__getitem__)[::-1]
 
 
-def check_levels(block: RandomBlock, family: Family) -> None:
+def check_levels(block: RandomBlock, formula: Formula, family: Family) -> None:
     if len(block.levels) == 1:
         raise DataError(
             f"The grouping factor {block.group} has only one level, {block.levels[0]!r}, so it "
             f"shows no variation between groups. Remove {block.term.label}."
         )
-    if len(block.levels) == len(block.index) and family.has_residual:
+    has_residual = family.has_residual and not formula.additions.replaces_sigma
+    if len(block.levels) == len(block.index) and has_residual:
         raise DataError(
             f"The grouping factor {block.group} has a level for every row, so its variation "
             "cannot be told from the residual's. If its ids should repeat, correct them. "

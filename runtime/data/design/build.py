@@ -6,10 +6,18 @@ from dataclasses import replace
 import numpy as np
 
 from lmer2stan.grammar import DataError
-from lmer2stan.transpiler import Family, Formula, Support, Variable, read_formula
+from lmer2stan.transpiler import (
+    Family,
+    Formula,
+    Support,
+    Variable,
+    read_formula,
+    refuse_unfit_additions,
+)
 
 from ...support.arrays import Floats
 from ..tables.declared import declarations
+from .additions import TermReader
 from .blocks import RandomBlock, build_block, check_levels, index_groups, lme4_order
 from .coding import BlockCoding, Coding, FactorCoding, MatrixCoding
 from .contrasts import Contrasts
@@ -41,6 +49,7 @@ def build_design(
     model = read_formula(formula, table.names)
     if table.n_rows == 0:
         raise DataError("The data have no rows.")
+    refuse_unfit_additions(model, family, weights is not None)
     left = response_variables(model, family)
 
     # Functions such as scale() see every row; only then are incomplete rows dropped.
@@ -60,6 +69,8 @@ def build_design(
     if trials := model.additions.trials:
         parts.append(failures_of(parts[0], (trials, values[trials.name]), rows))
     response = read_response(parts, _checked_weights(given_weights, rows), family, rows)
+    reader = TermReader(model.additions, values, family, response.trials, rows)
+    terms = reader.all_terms(model.response_name, response.values)
 
     declared = {name: declarations(name, table.column(name)) for name in columns}
     set_in_r = {name: own["contrasts"] for name, own in declared.items() if "contrasts" in own}
@@ -78,7 +89,7 @@ def build_design(
         Z = _shared_or_filled(matrix, fixed, X, values)
         blocks.append(build_block(model.random[position], index, cells, Z, matrix, values))
         codings.append(BlockCoding(position, matrix, cells, blocks[-1].times))
-        check_levels(blocks[-1], family)
+        check_levels(blocks[-1], model, family)
 
     notes = [*row_notes, *_column_notes(dropped), *response.notes, *dict.fromkeys(coder.remarks)]
     options = describe_option(weights, table), describe_option(offset, table)
@@ -89,6 +100,7 @@ def build_design(
         response=response.values,
         trials=response.trials,
         weights=response.weights,
+        terms=terms,
         offset=_total_offset(model.offsets, values, given_offset, rows),
         other_offsets={
             part.parameter: total

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from lmer2stan.grammar import DataError
 from lmer2stan.transpiler import MEAN, Family, Formula
 
+from ...maths.families.row_terms import RowTerms
 from ...support.arrays import Floats, Indices
 from .blocks import RandomBlock, check_levels
 from .coding import BlockCoding, Coding
@@ -27,7 +28,8 @@ class Design:
     family: Family
     response: Floats
     trials: Floats | None
-    weights: Floats | None
+    weights: Floats | None  # These are lme4's. Those of brms's weights() are among the terms.
+    terms: RowTerms
     offset: Floats | None
     # The offset is the mean's. These belong to those other predictors that have one.
     other_offsets: Mapping[str, Floats]
@@ -56,6 +58,22 @@ class Design:
         """The positions of the kept rows in the data, from 0."""
         return self.selection.positions
 
+    @property
+    def precisions(self) -> Floats | None:
+        return self.weights if self.family.weights_are_precisions else None
+
+    @property
+    def frequencies(self) -> Floats | None:
+        """How often each row counts, be it by weights() or by the option."""
+        if self.weights is None:
+            return self.terms.frequencies
+        return None if self.family.weights_are_precisions else self.weights
+
+    def replay_terms(self, newdata: object, with_se: bool, trials: Floats | None) -> RowTerms:
+        """Read the bounds of new data, and their standard errors if asked."""
+        replayer = Replayer(self.formula, self.family, self.coding, self.frame, newdata)
+        return replayer.terms(with_se, trials)
+
     def replay(
         self, newdata: object, groups: bool = True, *, weights: ByRow = None, offset: ByRow = None
     ) -> Replay:
@@ -78,13 +96,14 @@ class Design:
         pairs = zip(self.random, self.coding.random, strict=True)
         blocks = [_subset_block(block, coding, chosen) for block, coding in pairs]
         for block, _ in blocks:
-            check_levels(block, self.family)
+            check_levels(block, self.formula, self.family)
         kept = self.selection.kept
         return replace(
             self,
             response=self.response[chosen],
             trials=None if self.trials is None else self.trials[chosen],
             weights=None if self.weights is None else self.weights[chosen],
+            terms=self.terms.take(chosen),
             offset=None if self.offset is None else self.offset[chosen],
             other_offsets={name: own[chosen] for name, own in self.other_offsets.items()},
             X=as_frame(X, self.coding.fixed),

@@ -1,7 +1,7 @@
 """New data, coded exactly as the fitted data were."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -19,7 +19,9 @@ from lmer2stan.grammar import (
 )
 from lmer2stan.transpiler import Family, Formula, RandomTerm, Support, Variable
 
+from ...maths.families.row_terms import RowTerms
 from ...support.arrays import Floats
+from .additions import TermReader
 from .blocks import RandomBlock, index_groups, level_labels
 from .coding import BlockCoding, Coding
 from .evaluator import Evaluator
@@ -70,6 +72,15 @@ class Replayer:
             if part.offsets
         }
         return Replay(X, random, self._offset(offset), trials, row_weights, other_offsets)
+
+    def terms(self, with_se: bool, trials: Floats | None) -> RowTerms:
+        added, values = self._formula.additions, {}
+        for variable in filter(None, [added.lower, added.upper, added.se if with_se else None]):
+            self._require_columns(variable.expression)
+            values[variable.name] = self._evaluator.spread(variable.expression)
+            self._refuse_missing(variable.name, values[variable.name])
+        reader = TermReader(added, values, self._family, trials, self._rows)
+        return replace(reader.bounds(), se=reader.se() if with_se else None)
 
     def fixed_matrix(self) -> Floats:
         values = self._values(self._formula.fixed_variables)
@@ -159,12 +170,15 @@ class Replayer:
             raise DataError(f"The new data have no column {name!r}.{suggest(name, unused)}")
 
     def _refuse_gaps(self, name: str, value: Value) -> None:
+        self._refuse_missing(name, value)
+        self._rows.refuse_infinite(name, value)
+
+    def _refuse_missing(self, name: str, value: Value) -> None:
         if (missing := value.missing()).any():
             raise DataError(
                 f"{name} is missing, undefined or not a known level in "
                 f"{row_name(missing.argmax())} of the new data."
             )
-        self._rows.refuse_infinite(name, value)
 
 
 def parts_of_trials(formula: Formula) -> list[Node]:

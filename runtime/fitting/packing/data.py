@@ -12,6 +12,7 @@ from lmer2stan.transpiler import (
     NestData,
     PilotData,
     Plan,
+    RangeData,
     RowData,
     tree,
 )
@@ -48,6 +49,8 @@ class _Packer:
                 return self.problem.value(item)
             case RowData():
                 return self.rows.value(item, item.role)
+            case RangeData():
+                return self.rows.of_ranges(item.owner, item.role)
             case ModelData():
                 return self._from_model(item.owner, item.role)
             case PilotData():

@@ -120,7 +120,8 @@ def _fit_working(problem: Problem, rows: Approximation) -> Smoother:
             break
     family, y = problem.model.family, problem.observed.y
     is_plain = not family.support.is_discrete and problem.n_predictors == 1
-    if is_plain and (family.link is IDENTITY or y.min() > 0):
+    # Known standard errors leave noise even where the model fits exactly.
+    if is_plain and problem.design.terms.se is None and (family.link is IDENTITY or y.min() > 0):
         linked = link_functions(family.link).of_mean(y)
         if is_informed and np.std(linked - rows.eta[0]) < _SUSPICIOUSLY_CLOSE * linked.std():
             _fit_normal(problem, linked)  # It refuses an exact fit.

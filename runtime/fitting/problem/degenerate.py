@@ -20,14 +20,20 @@ def refuse_degenerate(design: Design) -> None:
     for frame in (design.X, *(block.Z for block in design.random)):
         for column, values in zip(frame.columns, frame.to_numpy(dtype=float).T, strict=True):
             _refuse_extreme(column, values)
-    if design.weights is not None:
-        _refuse_extreme("The weight", design.weights)
+    for what, given in (
+        ("The weight", design.precisions),
+        ("The weight", design.frequencies),
+        ("The standard error", design.terms.se),
+    ):
+        if given is not None:
+            _refuse_extreme(what, given)
 
     is_continuous = not family.support.is_discrete
     share = y if design.trials is None else y / np.maximum(design.trials, 1)
     if (is_continuous or not family.link.has_unit_scale) and np.ptp(share) == 0:
         raise DataError(f"{name} is {share[0]:g} in every row, so there is nothing to fit.")
-    if is_continuous and design.X.shape[1] == len(y):
+    is_noise_known = design.formula.additions.replaces_sigma
+    if is_continuous and design.X.shape[1] == len(y) and not is_noise_known:
         raise DataError(
             f"With as many fixed effects as rows ({len(y)}), the model fits {name} exactly and "
             "nothing is left to estimate the noise from. Use fewer predictors."

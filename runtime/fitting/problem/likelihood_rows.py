@@ -4,7 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, assert_never
 
-from lmer2stan.transpiler import Global, RowData
+import numpy as np
+
+from lmer2stan.transpiler import Global, RangeData, ResponseTerm, RowData
 
 from ...data.design.design import Design
 from ...support.arrays import Floats, Indices
@@ -39,7 +41,10 @@ class LikelihoodRows:
                 assert self.trials is not None
                 return self.trials.astype(int)
             case RowData.WEIGHTS:
-                return self.design.weights
+                frequencies = self.design.frequencies
+                return self.design.precisions if frequencies is None else frequencies
+            case RowData.STANDARD_ERRORS:
+                return self.design.terms.se
             case RowData.OFFSET:
                 return self.design.other_offsets[item.owner] if item.owner else self.offset
             case RowData.X:
@@ -56,6 +61,24 @@ class LikelihoodRows:
                 return self.X[self._distinct[0]]
             case RowData.ROW_OF_X:
                 return self._distinct[1] + 1
+            case _:
+                assert_never(role)
+
+    def of_ranges(self, owner: str, role: RangeData) -> Any:
+        terms, term = self.design.terms, ResponseTerm.__members__.get(owner.upper())
+        if term is None:
+            rows, low, high = np.delete(np.arange(len(self.response)), terms.censored), None, None
+        else:
+            rows, low, high = terms.ranges(term)
+        match role:
+            case RangeData.N_ROWS:
+                return len(rows)
+            case RangeData.ROWS:
+                return rows + 1
+            case RangeData.LOW:
+                return low
+            case RangeData.HIGH:
+                return high
             case _:
                 assert_never(role)
 

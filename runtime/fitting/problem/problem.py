@@ -10,6 +10,8 @@ import numpy as np
 
 from lmer2stan.grammar import DataError
 from lmer2stan.transpiler import (
+    CENSORED,
+    TRUNCATED,
     Block,
     Given,
     Global,
@@ -24,6 +26,7 @@ from lmer2stan.transpiler import (
     TermOutline,
     arrange,
     build_model,
+    possible_terms,
     tree,
 )
 
@@ -86,8 +89,9 @@ class Problem:
     def observed(self) -> Observed:
         design = self.design
         y = np.log(design.response) if design.family.logs_response else design.response
-        trials, weights = (1.0 if x is None else x for x in (design.trials, design.weights))
-        return Observed(design.family, y, trials, weights)
+        trials, weights = (1.0 if x is None else x for x in (design.trials, design.precisions))
+        terms = replace(design.terms, frequencies=design.frequencies)
+        return Observed(design.family, y, trials, weights, terms)
 
     @cached_property
     def terms(self) -> dict[str, TermData]:
@@ -301,7 +305,7 @@ class Problem:
 
     @cached_property
     def category_counts(self) -> Floats:
-        return category_counts(self.design.response, self.design.weights)
+        return category_counts(self.design.response, self.design.frequencies)
 
     @cached_property
     def threshold_centres(self) -> Floats:
@@ -333,11 +337,13 @@ def outline_of(design: Design) -> Outline:
     has_trials = design.trials is not None and (
         design.formula.has_trials or bool((design.trials != 1).any())
     )
+    added = possible_terms(design.formula).difference(CENSORED, TRUNCATED)
+    added = added.union(design.terms.kinds_of_range)
     return Outline(
         formula=design.formula,
         family=design.family,
         terms=terms,
-        response_terms=frozenset(
+        response_terms=added.union(
             [ResponseTerm.of_weights(design.family)]
             if has_trials or design.weights is not None
             else []

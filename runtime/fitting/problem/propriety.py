@@ -38,6 +38,7 @@ class _Scale:
 
 def refuse_improper(problem: Problem) -> None:
     model = problem.model
+    _refuse_beyond_proof(problem)
     flat = [k for k, coefficient in enumerate(model.coefficients) if coefficient.is_flat]
     if separated := separated_columns(problem, flat):
         names = ", ".join(model.coefficients[k].name for k in separated)
@@ -59,6 +60,20 @@ def refuse_improper(problem: Problem) -> None:
         _refuse_together(limits, some, [scale.name for scale in some], len(some) + 1)
     for data in problem.terms.values():
         _refuse_in_step(limits, data)
+
+
+def _refuse_beyond_proof(problem: Problem) -> None:
+    """The reasoning here needs each row to bound its predictor as a plain observation does."""
+    model, terms = problem.model, problem.design.terms
+    causes = [term.value for term in terms.kinds_of_range]
+    if terms.frequencies is not None and terms.frequencies.min() < 1:
+        causes.append("weights below 1")
+    flat = [p.name for p in model.parameters if p.is_flat and None in p.bounds]
+    if causes and flat:
+        raise PriorError(
+            f"With {listed(causes)}, a flat prior on {flat[0]!r} cannot be shown to give a proper "
+            "posterior. Give it a proper prior, or leave the default."
+        )
 
 
 def _flat_scales(problem: Problem) -> list[_Scale]:

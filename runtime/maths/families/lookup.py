@@ -19,8 +19,11 @@ def law_of(
     weights: Floats | float = 1.0,
     trials: Floats | float = 1.0,
     scores: Sequence[float] | None = None,
+    se: Floats | None = None,
 ) -> ResponseLaw:
-    """`weights` count only where they are precisions."""
+    """`weights` count only where they are precisions. `se` adds to sigma, if there is one."""
+    if se is not None:
+        values = {**values, "sigma": np.hypot(values.get("sigma", 0), se)}
     powers = {own.name: own.weight_power for own in family.auxiliary}
     weighted = {
         name: value * weights ** powers[name] if powers.get(name) else value
@@ -37,6 +40,13 @@ def _law_type(module: str, name: str) -> type[ResponseLaw]:
     twin = import_module(f"{__package__}.{module.rpartition('.')[2]}")
     found: type[ResponseLaw] = getattr(twin, f"{name}Law")
     return found
+
+
+def ends_of_support(family: Family, trials: Floats | float) -> tuple[float, Floats | float]:
+    """The response is above the first and at most the second."""
+    lower, upper = family.support.mean_range
+    least = -np.inf if lower is None else lower - family.support.is_discrete
+    return least, np.inf if upper is None else upper * trials
 
 
 def predictor_range(family: Family) -> tuple[float, float]:

@@ -17,6 +17,7 @@ from ...data.design.blocks import RandomBlock
 from ...data.design.design import Design
 from ...data.design.matrices import as_frame, column_feeds
 from ...data.design.rows import Rows
+from ...maths.families.row_terms import RowTerms
 from .archive import Document
 from .frames import pack_frame, pack_index, unpack_frame, unpack_index
 
@@ -48,6 +49,7 @@ def pack_design(design: Design) -> Document:
         "family": design.family.name,
         "link": design.family.link.name,
         **{name: getattr(design, name) for name in _BY_ROW},
+        "terms": design.terms.arrays,
         "other_offsets": dict(design.other_offsets),
         "categories": design.categories,
         "category_scores": design.category_scores,
@@ -85,6 +87,7 @@ def unpack_design(stored: Document) -> Design:
         formula=formula,
         family=find_family(stored["family"], stored["link"]),
         **{name: stored[name] for name in _BY_ROW},
+        terms=RowTerms(**stored["terms"]),
         other_offsets=stored["other_offsets"],
         categories=_unpack_coding(stored["categories"]),
         category_scores=_unpack_coding(stored["category_scores"]),

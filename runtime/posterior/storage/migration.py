@@ -23,7 +23,7 @@ def _from_format_1(old: Document) -> Document:
         if found := re.search(r"adapt_delta = ([\d.]+)(?:, keeping one draw in (\d+))?", notice):
             tuning |= {"adapt_delta": float(found[1]), "thin": int(found[2] or 1)}
     add_scores_and_times(old["design"])
-    old["design"]["other_offsets"] = {}
+    old["design"] |= {"other_offsets": {}, "terms": {}}
     return old | {"version": 2, "diagnostics": checks | tuning}
 
 

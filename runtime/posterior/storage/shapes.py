@@ -27,6 +27,8 @@ def _of_design(design: Document) -> _Expected:
     n_rows, kept = len(design["response"]), design["kept_rows"]
     for name in ("response", "trials", "weights", "offset"):
         yield name, design[name], (n_rows,)
+    for name, values in design["terms"].items():
+        yield name, values, (n_rows,)
     yield "kept_rows", np.empty(design["n_given_rows"], bool) if kept is None else kept, (n_rows,)
     yield "X", design["X"], (n_rows, design["X"].shape[1])
     for term in design["random"]:

@@ -15,6 +15,7 @@ from ...data.design.values import Numbers, as_factor
 from ...posterior.fitted import Fitted
 from ...support.arrays import Floats, Indices
 from .canvas import ACCENT, DARK, LIGHT, MOST_PANELS, Plot, caption, evenly, panels, plain, title
+from .censored_check import cumulative_shares
 from .replicates import Replicates, replicate
 
 _MOST_BARS = 25
@@ -29,28 +30,36 @@ def predictive(fit: Fitted, by: Names = None, successes: bool = False) -> Plot:
     if successes and design.trials is None:
         raise OptionError("Only a binomial response has successes to count.")
     has_sums = design.trials is not None and bool((design.trials > 1).any())
+    is_censored = len(design.terms.censored) > 0
+    successes |= is_censored  # A range of successes cannot be split into single trials.
     cases = replicate(fit, splits_trials=has_sums and not successes)
     codes, labels = _conditions(design, names, cases)
     name = plain(design.formula.response_name)
     if has_sums:
         name = f"successes of {name}" if successes else f"single trials of {name}"
+    if len(labels) > MOST_PANELS and is_censored:
+        raise OptionError(
+            f"Censored rows have no mean to show, so by may make {MOST_PANELS} panels at most."
+        )
     if len(labels) > MOST_PANELS:
         figure, what = _condition_means(cases, codes, labels, name)
     else:
-        what = "Observed"
+        what = "Limits set by the data" if is_censored else "Observed"
         size, most_columns = (3.3, 2.5 if names else 3.4), 4 if len(labels) > 9 else 3
         figure, grid = panels(len(labels), size, most_columns, sharey=True)
         edges = _edges(cases, design.family.support.is_discrete)
         for code, (axes, label) in enumerate(zip(grid, labels, strict=True)):
             own = cases.subset(np.flatnonzero(codes == code)) if names else cases
-            if design.categories is None:
+            if is_censored:
+                cumulative_shares(axes, own, design.terms, _BAND)
+            elif design.categories is None:
                 _histogram(axes, own, edges)
             else:
                 _categories(axes, own, design.categories, design.category_scores or ())
             title(axes, plain(label, 38), 10)
             axes.set_xlabel(name)
         grid[0].set_ylim(bottom=0)
-        grid[0].set_ylabel("share of observations")
+        grid[0].set_ylabel("share up to the value" if is_censored else "share of observations")
     count = len(cases.values) - 1
     caption(figure, fit, f"{what} (orange), and the middle 90% of {count} replicates")
     return figure

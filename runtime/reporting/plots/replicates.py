@@ -9,6 +9,7 @@ import numpy as np
 from ...analysis.prediction.predicting import predict_draws
 from ...analysis.prediction.responses import cases_by_row, observed_response, refuse_impossible
 from ...maths.families.lookup import law_of
+from ...maths.families.truncated import within_bounds
 from ...posterior.fitted import Fitted
 from ...support.arrays import Floats, Indices
 from .canvas import thinned
@@ -37,25 +38,35 @@ class Replicates:
 def replicate(fit: Fitted, splits_trials: bool) -> Replicates:
     """A row whose weight is a frequency stands for so many cases, each with its own replicates."""
     design, observed = fit.design, observed_response(fit.design)
-    if design.weights is None or design.family.weights_are_precisions:
+    if design.frequencies is None:
         replicated = predict_draws(_sample(fit, len(observed)), kind="observation")
         rows = np.flatnonzero(cases_by_row(design))
         cases = Replicates.of(observed[rows], replicated[:, rows], rows, np.ones(1))
-        return _single_trials(cases, cases_by_row(design)[rows]) if splits_trials else cases
-    affordable = min(1, _MOST_NUMBERS / _FEWEST_REPLICATES / design.weights.sum())
-    copies = np.ceil(affordable * design.weights).astype(np.intp)
+    else:
+        cases = _of_repeats(fit, observed, design.frequencies)
+    if design.trials is None or not splits_trials:
+        return cases
+    return _single_trials(cases, design.trials[cases.rows])
+
+
+def _of_repeats(fit: Fitted, observed: Floats, frequencies: Floats) -> Replicates:
+    design = fit.design
+    affordable = min(1, _MOST_NUMBERS / _FEWEST_REPLICATES / frequencies.sum())
+    copies = np.ceil(affordable * frequencies).astype(np.intp) * (cases_by_row(design) > 0)
     rows = np.repeat(np.arange(len(observed)), copies)
     sample = _sample(fit, len(rows))
     eta = predict_draws(sample, kind="link")[:, rows]
     refuse_impossible(design.family, eta, rows)
-    law = law_of(design.family, sample.posterior.auxiliary, scores=design.category_scores)
-    replicated = law.draw(np.random.default_rng([fit.seed, _STREAM]), eta)
-    return Replicates.of(observed[rows], replicated, rows, (design.weights / copies)[rows])
+    terms, trials = design.terms.take(rows), 1.0 if design.trials is None else design.trials[rows]
+    values = sample.posterior.auxiliary
+    law = law_of(design.family, values, 1.0, trials, design.category_scores, terms.se)
+    replicated = within_bounds(law, terms).draw(np.random.default_rng([fit.seed, _STREAM]), eta)
+    return Replicates.of(observed[rows], replicated, rows, frequencies[rows] / copies[rows])
 
 
 def _single_trials(successes: Replicates, trials: Floats) -> Replicates:
     """Each row becomes its number of zeros and its number of ones."""
-    counts = np.hstack([trials - successes.values, successes.values])
+    counts = np.hstack([trials - successes.values, successes.values]) * np.tile(successes.counts, 2)
     values = np.broadcast_to(np.repeat([0.0, 1.0], len(trials)), counts.shape)
     return Replicates(values, counts, np.tile(successes.rows, 2))
 
