@@ -7,7 +7,7 @@ import numpy as np
 
 from lmer2stan.transpiler import GroupEffects, Model
 
-from ..support.arrays import Floats
+from ..support.arrays import Floats, Indices
 
 
 def wanted_variables(model: Model, with_effects: bool) -> list[str]:
@@ -49,6 +49,9 @@ class Posterior:
     def auxiliary(self) -> dict[str, Floats]:
         """The family's parameters are (draws, 1), and the thresholds are (draws, thresholds)."""
         return {name: self.pooled(name) for name in _family_variables(self.model)}
+
+    def auxiliary_at(self, draws: Indices | slice) -> dict[str, Floats]:
+        return {name: values[draws] for name, values in self.auxiliary.items()}
 
     def factor(self, term: GroupEffects) -> Floats:
         """Returns Lambda in the elimination's basis, as (draws, width, width)."""

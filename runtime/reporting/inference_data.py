@@ -10,10 +10,11 @@ from lmer2stan.grammar import OptionError
 from lmer2stan.transpiler import Parameter
 
 from ..analysis.prediction.predicting import predict_draws
+from ..analysis.prediction.predictor import fitted_rows, predictor_by_rows
 from ..analysis.prediction.responses import observed_response
 from ..posterior.fitted import Fitted
 from ..posterior.storage.provenance import versions
-from ..support.arrays import Floats, chunks
+from ..support.arrays import Floats
 from ..support.extras import require
 
 _MOST_BYTES = 4 * 2**30
@@ -67,11 +68,16 @@ def to_arviz(
 
 def _log_likelihood(fit: Fitted) -> Floats:
     """Returns each row's log likelihood, given the group effects."""
-    observed, auxiliary = fit.job.problem.observed, fit.posterior.auxiliary
-    values, constant = predict_draws(fit, kind="link"), observed.log_constant()
-    for draws in chunks(*values.shape):
-        own = {name: every[draws] for name, every in auxiliary.items()}
-        values[draws] = observed.log_kernel(values[draws], own) + constant
+    problem = fit.job.problem
+    if (needed := 8 * problem.n_rows * fit.posterior.n_draws) > _MOST_BYTES:
+        raise OptionError(
+            f"The log likelihood would take {needed / 2**30:.1f} GB, over the limit of "
+            f"{_MOST_BYTES // 2**30} GB. Leave it out: loo() does without it."
+        )
+    values = np.empty((fit.posterior.n_draws, problem.n_rows))
+    for rows, at in predictor_by_rows(fit, fitted_rows(fit.design), slice(None)):
+        observed = problem.observed.take(rows)
+        values[:, rows] = observed.log_kernel(at.eta, at.values) + observed.log_constant()
     return values.reshape(*fit.posterior.shape, -1)
 
 

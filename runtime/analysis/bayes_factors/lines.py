@@ -7,7 +7,7 @@ costs only precision.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -18,7 +18,7 @@ from ...maths.elimination.steps import eliminate_draws
 from ...maths.special import log_normal_density
 from ...posterior.fitted import Fitted
 from ...support.arrays import Floats, chunks
-from ..prediction.predictor import linear_predictor
+from ..prediction.predicted import Predicted, offsets_at, predicted
 from .hypothesis import Hypothesis
 from .variances import Factors
 
@@ -29,8 +29,7 @@ class Lines:
 
     hypothesis: Hypothesis
     beta: tuple[Floats, Floats]
-    eta: tuple[Floats, Floats]
-    auxiliary: dict[str, Floats]
+    predictors: tuple[Predicted, Predicted]
     threshold_slope: Floats
     # The effects' log prior changes by -(gradient * step + curvature * step ** 2 / 2).
     gradient: Floats
@@ -43,10 +42,13 @@ class Lines:
     @cached_property
     def _quadratic(self) -> tuple[Floats, Floats]:
         """Returns the gradient and curvature, which include the likelihood if that is normal."""
-        observed, (eta, slope) = self.hypothesis.problem.observed, self.eta
+        observed, (eta, slope) = self.hypothesis.problem.observed, (p.eta for p in self.predictors)
         if not self.hypothesis.problem.model.likelihood.is_linear_normal:
             return self.gradient, self.curvature
-        weighted, variance = slope * observed.weights, self.auxiliary["sigma"][:, 0] ** 2
+        weighted, variance = (
+            slope * observed.weights,
+            self.predictors[0].scalars["sigma"][:, 0] ** 2,
+        )
         return (
             self.gradient + np.einsum("sn,sn->s", weighted, eta - observed.y) / variance,
             self.curvature + np.einsum("sn,sn->s", weighted, slope) / variance,
@@ -55,7 +57,8 @@ class Lines:
     def log_density(self, value: Floats | float, is_fixed: bool) -> Floats:
         """The coefficient is at `value`. A model that fixes it there has no prior on it."""
         hypothesis, step = self.hypothesis, (value - self.drawn)[:, None]
-        beta, auxiliary = self.beta[0] + step * self.beta[1], dict(self.auxiliary)
+        start, slope = self.predictors
+        beta, auxiliary = self.beta[0] + step * self.beta[1], dict(start.scalars)
         if "thresholds" in auxiliary:
             auxiliary["thresholds"] = auxiliary["thresholds"] + step * self.threshold_slope
         gradient, curvature = self._quadratic
@@ -64,7 +67,8 @@ class Lines:
         if not hypothesis.problem.model.likelihood.is_linear_normal:
             observed = hypothesis.problem.observed
             with np.errstate(all="ignore"):  # The line may leave the link's range.
-                total += observed.log_kernel(self.eta[0] + step * self.eta[1], auxiliary).sum(1)
+                at = replace(start, scalars=auxiliary).shifted(step * own for own in slope.etas)
+                total += observed.log_kernel(at.eta, at.values).sum(1)
         if not is_fixed:
             total += hypothesis.log_tested(beta)
         return np.where(np.isnan(total), -np.inf, total)
@@ -99,23 +103,30 @@ def lines_through(fit: Fitted, hypothesis: Hypothesis) -> Iterator[Lines]:
                 own = effects[stem] @ np.linalg.inv(factor).swapaxes(1, 2)
                 gradient += np.einsum("sja,sja->s", own, slope)
                 curvature += np.einsum("sja,sja->s", slope, slope)
-            eta = _predictor(problem, beta[draws], effects, problem.design.offset)
+            offsets = offsets_at(problem.model, problem.design)
+            start = _predicted(
+                problem, beta[draws], effects, offsets, posterior.auxiliary_at(draws)
+            )
             yield Lines(
                 hypothesis,
                 (beta[draws], moves[:, first:]),
-                (eta, _predictor(problem, moves[:, first:], slopes, None)),
-                {name: values[draws] for name, values in auxiliary.items()},
+                (start, _predicted(problem, moves[:, first:], slopes, {}, {})),
                 -moves[:, :first],
                 gradient,
                 curvature,
             )
 
 
-def _predictor(
-    problem: Problem, beta: Floats, effects: dict[str, Floats], offset: Floats | None
-) -> Floats:
-    terms = ((data.Z, effects[stem], data.index) for stem, data in problem.terms.items())
-    return linear_predictor(problem.X[:, bool(problem.model.thresholds) :], beta, terms, offset)
+def _predicted(
+    problem: Problem,
+    beta: Floats,
+    effects: dict[str, Floats],
+    offsets: dict[str, Floats],
+    scalars: dict[str, Floats],
+) -> Predicted:
+    terms = ((data.term, data.Z, effects[stem], data.index) for stem, data in problem.terms.items())
+    X = problem.X[:, bool(problem.model.thresholds) :]
+    return predicted(problem.model, X, beta, terms, offsets, scalars)
 
 
 def _direction(

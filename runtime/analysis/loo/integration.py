@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import product
 
 import numpy as np
@@ -14,7 +14,7 @@ from ...maths.elimination.steps import block_factor, eliminate_sums
 from ...maths.stacks import cholesky, solve, transpose
 from ...posterior.fitted import Fitted
 from ...support.arrays import Floats, Indices, chunks
-from ..prediction.predictor import TermOnRows, linear_predictor
+from ..prediction.predicted import Predicted, TermOnRows, offsets_at, predicted
 from .cases import Cases
 
 WIDEST_BLOCK = 3  # Quadrature over more effects a level takes too long.
@@ -42,10 +42,11 @@ class CaseSets:
     def log_likelihood(self) -> Floats:
         """The result is (sets, draws), and leaves out the likelihood's constants."""
         n_draws, width = self.fit.posterior.n_draws, sum(block.width for block in self.nest)
+        n_predictors = self.fit.job.problem.n_predictors
         is_exact = self.fit.posterior.model.likelihood.is_linear_normal
         order = 0 if is_exact else self._enough_nodes()
         found = np.empty((self.owner[-1] + 1, n_draws))
-        for part in chunks(n_draws, len(self.cases.row) * (1 + width) ** 2):
+        for part in chunks(n_draws, len(self.cases.row) * (n_predictors + width) ** 2):
             draws = np.arange(part.start, part.stop)
             found[:, part] = (self._exact(draws) if is_exact else self._by_nodes(draws, order)).T
         return found
@@ -60,30 +61,47 @@ class CaseSets:
 
     @cached_property
     def _columns(self) -> Floats:
-        return np.vstack([self.fit.job.problem.block_columns(b, self.cases.row) for b in self.nest])
+        """Returns the nest's columns as (predictors, width, cases)."""
+        problem, n = self.fit.job.problem, self.fit.job.problem.n_predictors
+        turns = (self.cases.row * n + turn for turn in range(n))
+        return np.array(
+            [np.vstack([problem.block_columns(b, r) for b in self.nest]) for r in turns]
+        )
 
     @cached_property
-    def _given(self) -> tuple[Floats, list[TermOnRows], Floats | None]:
-        """Returns X, the terms that are not integrated out, and the offset."""
+    def _given(self) -> tuple[Floats, list[TermOnRows], dict[str, Floats]]:
+        """Returns X, the terms that are not integrated out, and the offsets."""
         design, own = self.fit.design, {term.stem for block in self.nest for term in block.terms}
         terms = []
         for stem, data in self.fit.job.problem.terms.items():
             if stem not in own:
                 levels, index = np.unique(data.index[self.cases.row], return_inverse=True)
-                terms.append((data.Z[self.cases.row], self.read(stem, levels), index))
-        offset = None if design.offset is None else design.offset[self.cases.row]
-        return design.X.to_numpy(dtype=float)[self.cases.row], terms, offset
+                terms.append((data.term, data.Z[self.cases.row], self.read(stem, levels), index))
+        offsets = offsets_at(self.fit.posterior.model, design, self.cases.row)
+        return design.X.to_numpy(dtype=float)[self.cases.row], terms, offsets
 
-    def _eta(self, draws: Indices) -> Floats:
-        X, terms, offset = self._given
-        terms = [(Z, effects[draws], index) for Z, effects, index in terms]
-        return linear_predictor(X, self.fit.posterior.beta[draws], terms, offset)
+    def _predicted(self, draws: Indices) -> Predicted:
+        (X, terms, offsets), posterior = self._given, self.fit.posterior
+        terms = [(term, Z, effects[draws], index) for term, Z, effects, index in terms]
+        scalars = posterior.auxiliary_at(draws)
+        return predicted(posterior.model, X, posterior.beta[draws], terms, offsets, scalars)
 
-    def _kernel(self, eta: Floats, draws: Indices) -> Floats:
-        auxiliary = {name: values[draws] for name, values in self.fit.posterior.auxiliary.items()}
+    def _kernel(self, at: Predicted) -> Floats:
         with np.errstate(all="ignore"):  # A node may lie outside the link's range.
-            values = np.fmax(self.cases.observed.log_kernel(eta, auxiliary), -np.inf)
+            values = np.fmax(self.cases.observed.log_kernel(at.eta, at.values), -np.inf)
             return np.where(self.cases.count > 0, self.cases.count * values, 0)
+
+    def _derivatives(self, at: Predicted) -> tuple[Floats, Floats]:
+        """Returns the score and the curvature in each predictor. They only place the nodes."""
+        problem, middle = self.fit.job.problem, self._kernel(at)
+        score, weight = np.zeros((2, problem.n_predictors, *middle.shape))
+        for k in np.flatnonzero(self._columns.any(axis=(1, 2))):
+            h = problem.value(problem.model.predictors[k].unit) / 1000
+            low, high = (self._kernel(at.shifted(np.eye(len(score))[k] * x)) for x in (-h, h))
+            with np.errstate(invalid="ignore"):
+                score[k], weight[k] = (high - low) / (2 * h), (2 * middle - low - high) / h**2
+        is_finite = np.isfinite(weight)
+        return np.where(is_finite, score, 0), np.where(is_finite, np.maximum(weight, 0), 0)
 
     def _factors(self, draws: Indices) -> list[Floats]:
         return [block_factor(block, self.fit.posterior.factors, draws) for block in self.nest]
@@ -96,9 +114,9 @@ class CaseSets:
 
     def _exact(self, draws: Indices) -> Floats:
         """Runs the elimination with a residual for each draw, and stops it at the sets."""
-        observed, count, Z = self.cases.observed, self.cases.count, self._columns
+        observed, count, (Z,) = self.cases.observed, self.cases.count, self._columns
         variance = self.fit.posterior.pooled("sigma")[draws] ** 2
-        weights, residual = observed.weights * count, observed.y - self._eta(draws)
+        weights, residual = observed.weights * count, observed.y - self._predicted(draws).eta
         weighted = residual * weights
         misfit = self._sum(weighted * residual) / variance + self._sum(count) * np.log(variance)
         misfit -= self._sum(count * np.log(observed.weights))
@@ -126,35 +144,32 @@ class CaseSets:
 
     def _by_nodes(self, draws: Indices, order: int) -> Floats:
         """Integrates by Gauss-Hermite quadrature around each level's mode in each draw."""
-        eta, kernel = self._eta(draws), partial(self._kernel, draws=draws)
-        Lambda = self._factors(draws)[0][..., None]
-        U = np.einsum("abs,an->bsn", Lambda[..., 0], self._columns)
+        given, Lambda = self._predicted(draws), self._factors(draws)[0][..., None]
+        U = np.einsum("abs,pan->bpsn", Lambda[..., 0], self._columns)
         sizes = np.diff(self._starts[0], append=len(self.cases.row))
 
         def shift(v: Floats) -> Floats:
-            return np.asarray((U * np.repeat(v, sizes, axis=-1)).sum(axis=0))
+            return np.asarray((U * np.repeat(v, sizes, axis=-1)[:, None]).sum(axis=0))
 
-        v, h = solve(Lambda, self._drawn[:, None, draws])[:, 0], self.fit.job.problem.unit
+        v = solve(Lambda, self._drawn[:, None, draws])[:, 0]
         for _ in range(_NEWTON_STEPS):
-            at_mode = eta + shift(v)
-            low, middle, high = (kernel(at_mode + k * h / 1000) for k in (-1, 0, 1))
-            with np.errstate(invalid="ignore"):
-                score, weight = (high - low) * 500 / h, (2 * middle - low - high) * (1000 / h) ** 2
-            score, weight = (np.where(np.isfinite(weight), x, 0) for x in (score, weight))
-            M = cholesky(self._sum(U[:, None] * U * np.maximum(weight, 0)), plus=1)
-            step = solve(M, (self._sum(U * score) - v)[:, None])
+            score, weight = self._derivatives(given.shifted(shift(v)))
+            M = cholesky(self._sum((U[:, None] * U * weight).sum(axis=2)), plus=1)
+            step = solve(M, (self._sum((U * score).sum(axis=1)) - v)[:, None])
             # Where the likelihood is nearly flat, a whole step could overshoot.
             step /= np.maximum(np.linalg.norm(step, axis=0) / 2, 1)
             v = v + solve(M, step, transposed=True)[:, 0]
 
         axes = transpose(solve(M, np.eye(len(v))[..., None, None], transposed=True))
-        at_mode, shifts = eta + shift(v), np.array([shift(axis) for axis in axes])
+        at_mode, shifts = given.shifted(shift(v)), np.array([shift(axis) for axis in axes])
         nodes, masses = hermegauss(order)
         log_masses = np.log(masses / masses.sum()) + nodes**2 / 2
         total = np.full(v.shape[1:], -np.inf)
         for places in map(list, product(range(order), repeat=len(v))):
             point = v + np.tensordot(nodes[places], axes, 1)
-            values = self._sum(kernel(at_mode + np.tensordot(nodes[places], shifts, 1)))
+            values = self._sum(
+                self._kernel(at_mode.shifted(np.tensordot(nodes[places], shifts, 1)))
+            )
             total = np.logaddexp(total, values + log_masses[places].sum() - (point**2).sum(0) / 2)
         total -= np.log(M.diagonal()).sum(axis=-1)
         return self._sum_levels(total, 0, -1)

@@ -18,7 +18,7 @@ from ...posterior.fitted import Fitted
 from ...support.arrays import Floats, Indices, chunk_length, chunks, lies_within
 from ...support.threads import map_in_threads, one_blas_thread
 from ..arguments import by_label
-from ..prediction.predictor import coded_rows, predictor_by_rows
+from ..prediction.predictor import fitted_rows, predictor_by_rows
 from .cases import Cases
 from .integration import WIDEST_BLOCK, CaseSets, UnsettledError
 from .psis import FEWEST_DRAWS, leave_out
@@ -59,14 +59,14 @@ def loo(fit: Fitted, by: Any = None) -> Loo:
 
 def _kernels(fit: Fitted, cases: Cases) -> Iterator[tuple[Indices, Floats]]:
     """Yields some cases at a time, with their log likelihood's kernel as (cases, draws)."""
-    fitted = coded_rows(fit.design, None, {block.group for block in fit.design.random}, None, None)
+    fitted = fitted_rows(fit.design)
     sizes = np.bincount(cases.row, minlength=len(fitted.X))
     starts = sizes.cumsum() - sizes
-    for rows, eta in predictor_by_rows(fit, fitted, slice(None), is_wanted=sizes > 0):
+    for rows, found in predictor_by_rows(fit, fitted, slice(None), is_wanted=sizes > 0):
         for nth in range(sizes[rows].max()):
             has_it = sizes[rows] > nth
-            own, at = starts[rows[has_it]] + nth, eta if has_it.all() else eta.T[has_it].T
-            yield own, cases.observed.take(own).log_kernel(at, fit.posterior.auxiliary).T
+            own, at = starts[rows[has_it]] + nth, found if has_it.all() else found.take(has_it)
+            yield own, cases.observed.take(own).log_kernel(at.eta, at.values).T
 
 
 def _by_case(fit: Fitted, cases: Cases) -> Floats:

@@ -14,7 +14,8 @@ from ...posterior.fitted import Fitted
 from ...support.arrays import Floats, Indices, chunks
 from ...support.threads import one_blas_thread
 from ..prediction.estimable import is_inestimable
-from ..prediction.predictor import covariance_factor, linear_predictor
+from ..prediction.predicted import offsets_at, predicted
+from ..prediction.predictor import covariance_factor
 from .estimands import Estimand
 
 _MOST_NUMBERS = 2**27
@@ -53,8 +54,8 @@ def average(fit: Fitted, cells: Cells, estimand: Estimand) -> Averages:
     shares = cells.weights / np.bincount(cells.owners, cells.weights)[cells.owners]
     totals = np.zeros((len(cells.keys), posterior.n_draws))
     for part in chunks(len(X), posterior.n_draws * max([4, *(Z.shape[1] for Z, _ in terms)])):
-        offset = None if rows.offset is None else rows.offset[part]
-        eta = linear_predictor(X[part], posterior.beta, [], offset)
+        offsets = offsets_at(posterior.model, rows, part)
+        eta = predicted(posterior.model, X[part], posterior.beta, [], offsets, {}).eta
         variance = np.zeros_like(eta)
         for Z, factor in terms:
             variance += (np.tensordot(factor, Z[part], (1, 1)) ** 2).sum(axis=1)

@@ -140,9 +140,9 @@ class _Prediction:
 
     def chunks(self, draws: Indices | slice) -> Iterator[tuple[Indices, Floats]]:
         fit, rows = self._fit, self._rows
-        auxiliary = {name: values[draws] for name, values in fit.posterior.auxiliary.items()}
         rng = np.random.default_rng([fit.seed, _STREAM])
-        for positions, eta in predictor_by_rows(fit, rows, draws, int(np.prod(self.shape[1:]))):
+        for positions, found in predictor_by_rows(fit, rows, draws, int(np.prod(self.shape[1:]))):
+            eta, auxiliary = found.eta, found.values
             if self._kind == "link":
                 yield positions, eta
                 continue

@@ -1,7 +1,7 @@
-"""The linear predictor: at given effects, and of a fit's draws a few rows at a time."""
+"""The predictors in a fit's draws, a few rows at a time."""
 
 import hashlib
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -15,29 +15,9 @@ from ...fitting.problem.problem import TermData
 from ...posterior.effects import Reader
 from ...posterior.fitted import Fitted
 from ...support.arrays import Floats, Indices, chunks
+from .predicted import Predicted, TermOnRows, offsets_at, predicted
 
 _STREAM = 1_000_033  # It keeps these random numbers apart from the fit's others.
-
-# On some rows, a random term is its Z, its effects as (draws, levels, width), and each row's level.
-TermOnRows = tuple[Floats, Floats, Indices]
-
-
-def linear_predictor(
-    X: Floats, beta: Floats, terms: Iterable[TermOnRows], offset: Floats | None
-) -> Floats:
-    """Returns (draws, rows). The longer axis is the inner one in memory, which is much faster."""
-    has_more_draws = len(beta) > len(X)
-    eta = (X @ beta.T).T if has_more_draws else beta @ X.T
-    if offset is not None:
-        eta += offset
-    for Z, effects, index in terms:
-        if has_more_draws:
-            by_level = np.ascontiguousarray(effects.transpose(1, 2, 0))
-            eta += np.einsum("na,nas->ns", Z, by_level[index]).T
-        else:
-            for column, own in zip(Z.T, effects.transpose(2, 0, 1), strict=True):
-                eta += own.take(index, axis=1) * column
-    return eta
 
 
 def covariance_factor(fit: Fitted, data: TermData) -> Floats:
@@ -59,27 +39,41 @@ def coded_rows(
     return replace(design, coding=coding).replay(newdata, weights=weights, offset=offset)
 
 
+def fitted_rows(design: Design) -> Replay:
+    return coded_rows(design, None, {block.group for block in design.random}, None, None)
+
+
 def predictor_by_rows(
     fit: Fitted,
     rows: Replay,
     draws: Indices | slice,
     numbers_each: int = 1,
     is_wanted: NDArray[np.bool_] | None = None,
-) -> Iterator[tuple[Indices, Floats]]:
-    """Yields positions of rows, in no set order, and their predictor as (draws, rows)."""
+) -> Iterator[tuple[Indices, Predicted]]:
+    """Yields positions of rows, in no set order, and what is predicted for them."""
     groups = {block.group for block in rows.random}
     terms = [data for data in fit.job.problem.terms.values() if data.term.source.group in groups]
     parts = [_Term(fit, *pair) for pair in zip(terms, rows.random, strict=True)]
     read = fit.effects.reader()
     X, beta = rows.X.to_numpy(dtype=float), fit.posterior.beta[draws]
+    model, scalars = fit.posterior.model, fit.posterior.auxiliary_at(draws)
     order = _order(parts) if parts else np.arange(len(X))
     order = order if is_wanted is None else order[is_wanted[order]]
-    widest = max([numbers_each, *(data.term.width for data in terms)])
+    widest = max([numbers_each, len(model.predictors), *(data.term.width for data in terms)])
     for chunk in chunks(len(order), fit.posterior.n_draws * widest):
         positions = order[chunk]
-        offset = None if rows.offset is None else rows.offset[positions]
+        offsets = offsets_at(model, rows, positions)
         on_rows = (part.on_rows(positions, read, draws) for part in parts)
-        yield positions, linear_predictor(X[positions], beta, on_rows, offset)
+        yield positions, predicted(model, X[positions], beta, on_rows, offsets, scalars)
+
+
+def predicted_everywhere(fit: Fitted) -> Predicted:
+    """Holds all fitted rows at once, so it suits a fit that is thinned to a few draws."""
+    model, shape = fit.posterior.model, (fit.posterior.n_draws, len(fit.design.X))
+    etas = np.empty((len(model.predictors), *shape))
+    for positions, found in predictor_by_rows(fit, fitted_rows(fit.design), slice(None)):
+        etas[..., positions] = found.etas
+    return Predicted(model, tuple(etas), fit.posterior.auxiliary)
 
 
 class _Term:
@@ -90,7 +84,7 @@ class _Term:
         unseen = np.full(len(block.new_levels), -1)
         self.tiles = np.append(fit.effects.tiles(self.stem), unseen)[block.index]
         self._factor = covariance_factor(fit, data).transpose(1, 2, 0).copy()
-        self._seed = fit.seed
+        self._term, self._seed = data.term, fit.seed
 
     def on_rows(self, positions: Indices, read: Reader, draws: Indices | slice) -> TermOnRows:
         levels, index = np.unique(self.block.index[positions], return_inverse=True)
@@ -99,7 +93,7 @@ class _Term:
         if n_seen < len(levels):
             unseen = np.array([self._unseen(level) for level in levels[n_seen:]])
             effects = np.vstack([effects.transpose(1, 2, 0), unseen]).transpose(2, 0, 1)
-        return self.Z[positions], effects[draws], index
+        return self._term, self.Z[positions], effects[draws], index
 
     def _unseen(self, level: int) -> Floats:
         """Returns (width, draws). The label seeds them, so the other rows make no difference."""

@@ -16,7 +16,7 @@ from ...fitting.problem.problem import outline_of
 from ...maths.families.lookup import law_of
 from ...maths.families.truncated import within_bounds
 from ..arguments import by_label
-from ..prediction.predictor import linear_predictor
+from ..prediction.predicted import offsets_at, predicted
 from ..prediction.responses import refuse_impossible
 from .given_values import GivenValues
 from .response_columns import ResponseColumns
@@ -52,12 +52,13 @@ def simulate_response(
     terms = []
     for term, block in zip(model.terms, design.random, strict=True):
         effects = rng.standard_normal((1, len(block.levels), term.width)) @ given.factor(term).T
-        terms.append((block.Z.to_numpy(dtype=float), effects, block.index))
+        terms.append((term, block.Z.to_numpy(dtype=float), effects, block.index))
     X, beta = design.X.to_numpy(dtype=float), given.of(model.coefficients)[None]
-    eta = linear_predictor(X, beta, terms, design.offset)
+    found = predicted(model, X, beta, terms, offsets_at(model, design), given.auxiliary)
+    eta = found.eta
     refuse_impossible(design.family, eta, design.rows)
     scores = category_scores(given.categories).tolist() if given.categories else None
     weights, trials = (1.0 if x is None else x for x in (design.weights, design.trials))
-    law = law_of(design.family, given.auxiliary, weights, trials, scores, design.terms.se)
+    law = law_of(design.family, found.values, weights, trials, scores, design.terms.se)
     (drawn,) = within_bounds(law, design.terms).draw(rng, eta)
     return columns.filled(design, drawn, given.categories)

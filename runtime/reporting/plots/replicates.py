@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...analysis.prediction.predicting import predict_draws
+from ...analysis.prediction.predictor import predicted_everywhere
 from ...analysis.prediction.responses import cases_by_row, observed_response, refuse_impossible
 from ...maths.families.lookup import law_of
 from ...maths.families.truncated import within_bounds
@@ -55,10 +56,10 @@ def _of_repeats(fit: Fitted, observed: Floats, frequencies: Floats) -> Replicate
     copies = np.ceil(affordable * frequencies).astype(np.intp) * (cases_by_row(design) > 0)
     rows = np.repeat(np.arange(len(observed)), copies)
     sample = _sample(fit, len(rows))
-    eta = predict_draws(sample, kind="link")[:, rows]
+    found = predicted_everywhere(sample).take(rows)
+    eta, values = found.eta, found.values
     refuse_impossible(design.family, eta, rows)
     terms, trials = design.terms.take(rows), 1.0 if design.trials is None else design.trials[rows]
-    values = sample.posterior.auxiliary
     law = law_of(design.family, values, 1.0, trials, design.category_scores, terms.se)
     replicated = within_bounds(law, terms).draw(np.random.default_rng([fit.seed, _STREAM]), eta)
     return Replicates.of(observed[rows], replicated, rows, frequencies[rows] / copies[rows])
