@@ -38,6 +38,12 @@ def simulated():
     table["k"] = rng.binomial(table["n"], 0.8 / (1 + np.exp(-0.5 * eta)))
     table["count"] = rng.negative_binomial(6, 6 / (6 + np.exp(2 + 0.4 * eta)))
     table["rating"] = 1 + np.digitize(eta + rng.logistic(size=288), [-1.5, 0, 1, 2])
+    is_absent = rng.random(288) < 0.25
+    table["share"] = rng.beta(8 / (1 + np.exp(-eta)), 8 / (1 + np.exp(eta)))
+    end = np.digitize(eta + rng.logistic(size=288), [-2, 2])
+    table["rated"] = np.choose(end, [0, table["share"], 1])
+    for name in ("rt", "share", "count"):
+        table[f"absent_{name}"] = table[name] * ~is_absent
     return table
 
 
@@ -146,6 +152,20 @@ OTHER = {
     "counted_rows": case("y | weights(w) + se(n / 4, sigma = TRUE) ~ x + (x | subj)"),
     "censored": case("rt | cens(time %% 4 - 1, rt + 50) ~ x + (1 | subj)", family="lognormal"),
     "truncated": case("count | trunc(lb = count > 3, ub = 50) ~ a + (1 | item)", family="poisson"),
+    "inverse_square": case("rt ~ a + (1 | subj)", family="inverse.gaussian"),
+    "shifted_lognormal": case("rt + 300 ~ x + (1 | subj)", family="shifted_lognormal"),
+    "exgaussian": case("rt ~ x + (1 | subj)", family="exgaussian"),
+    "nbinom1": case("count ~ x + (1 | subj)", family="nbinom1"),
+    "beta": case("share ~ x + (x | subj)", family="beta", link="probit"),
+    "beta_binomial": case(f"{TRIALS} ~ x + (1 | subj)", family="beta_binomial"),
+    "ordbeta": case("rated ~ x + offset(z / 5) + (1 | subj)", family="ordbeta"),
+    "zero_one_inflated": case("rated ~ x + (1 | subj)", family="zero_one_inflated_beta"),
+    "zero_inflated": case(
+        "absent_count ~ x + offset(log(w)) + (1 | subj)", family="zero_inflated_negbinomial"
+    ),
+    "zero_inflated_trials": case(f"{TRIALS} ~ x + (1 | subj)", family="zero_inflated_binomial"),
+    "hurdle_counts": case("k ~ x + (1 | subj)", family="hurdle_poisson", weights="w"),
+    "hurdle_lognormal": case("absent_rt ~ x + (1 | subj)", family="hurdle_lognormal"),
     "cumulative": case("rating ~ x + a + (1 | subj) + (1 | item)", family="cumulative"),
     "cumulative_probit": case("rating ~ x + (x | subj)", family="cumulative", link="probit"),
     "cumulative_weighted": case(

@@ -13,6 +13,7 @@ from .families import (
     QUANTILE_LINKS,
     Family,
     Link,
+    Mixture,
     Support,
     find_family,
 )

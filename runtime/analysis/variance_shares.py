@@ -1,7 +1,8 @@
 """Fit.icc and Fit.r2: shares of the variance on the scale of the linear predictor.
 
 The definitions are those of Nakagawa, Johnson and Schielzeth (2017). A row counts as often as
-it has trials or cases, so summing or counting the rows changes nothing.
+it has trials or cases, so summing or counting the rows changes nothing. With zero inflation or a
+hurdle, the shares are those within the base family.
 """
 
 from collections.abc import Mapping
@@ -18,7 +19,7 @@ from ..posterior.fitted import Fitted
 from ..support.arrays import Floats
 from ..support.threads import one_blas_thread
 from .prediction.predictor import covariance_factor
-from .prediction.responses import cases_by_row, variance_on_link
+from .prediction.responses import cases_by_row
 
 
 def icc(fit: Fitted, prob: float = 0.95) -> pd.DataFrame:
@@ -70,14 +71,15 @@ def _residual(fit: Fitted) -> Floats:
     """Carries the variance of one observation to the link's scale at the response's mean."""
     design, se = fit.design, fit.design.terms.se
     weights = design.frequencies if design.precisions is None else design.precisions
-    mean = np.average(design.response, weights=weights)
-    mean = mean if design.trials is None else mean / np.average(design.trials, weights=weights)
     dispersion = 1.0 if design.precisions is None else float(np.mean(1 / design.precisions))
     typical_se = None if se is None else np.sqrt(np.average(se**2, weights=weights, keepdims=True))
     law = law_of(design.family, fit.posterior.auxiliary, se=typical_se)
-    variance = variance_on_link(law, float(mean), dispersion)
+    shares = design.response / (1 if design.trials is None else np.maximum(design.trials, 1))
+    counts = cases_by_row(design) if design.precisions is None else design.precisions
+    mean = np.average(shares, weights=counts * law.is_ordinary(design.response))
+    variance = law.variance_on_link(float(mean), dispersion)
     if design.terms.kinds_of_range and not np.allclose(
-        variance, variance_on_link(law, float(mean) / 2, dispersion), rtol=1e-9, atol=0
+        variance, law.variance_on_link(float(mean) / 2, dispersion), rtol=1e-9, atol=0
     ):
         raise OptionError(
             f"In the {design.family.name} family with the {design.family.link} link, this share "

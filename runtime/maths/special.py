@@ -17,10 +17,25 @@ def log_normal_cdf(x: Floats) -> Floats:
     return np.asarray(log_ndtr(x))
 
 
+def log_scaled_normal_cdf(x: Floats) -> Floats:
+    """The log of the normal CDF, without the term -x² / 2 of its left tail."""
+    from scipy.special import erfcx
+
+    return np.where(x < 0, np.log(erfcx(np.abs(x) / np.sqrt(2)) / 2), log_normal_cdf(np.abs(x)))
+
+
 def log_gamma(x: Floats | float) -> Floats:
     from scipy.special import gammaln
 
     return np.asarray(gammaln(x))
+
+
+def log_multisets(log_size: Floats | float, count: Floats | float) -> Floats:
+    """The log of choose(size + count - 1, count), with the floor on the size that Stan has."""
+    from scipy.special import betaln
+
+    size = np.exp(np.maximum(log_size, -600))
+    return np.asarray(-betaln(size, count + 1) - np.log(size + count))
 
 
 def log_logistic_cdf(x: Floats) -> Floats:

@@ -12,15 +12,16 @@ from ..support.arrays import Floats, Indices
 
 def wanted_variables(model: Model, with_effects: bool) -> list[str]:
     names = ["beta"] if model.coefficients else []
-    names += _family_variables(model)
+    names += _family_variables(model).values()
     for term in model.terms:
         names += [term.output("sd"), term.output("b")] if with_effects else [term.output("sd")]
         names += [term.output("cor"), term.output("Lambda")] if term.cors else []
     return names
 
 
-def _family_variables(model: Model) -> list[str]:
-    return [own.name for own in model.auxiliary] + (["thresholds"] if model.thresholds else [])
+def _family_variables(model: Model) -> dict[str, str]:
+    thresholds = {"thresholds": "thresholds"} if model.thresholds else {}
+    return {own.name: own.variable for own in model.auxiliary} | thresholds
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +49,7 @@ class Posterior:
     @property
     def auxiliary(self) -> dict[str, Floats]:
         """The family's parameters are (draws, 1), and the thresholds are (draws, thresholds)."""
-        return {name: self.pooled(name) for name in _family_variables(self.model)}
+        return {name: self.pooled(own) for name, own in _family_variables(self.model).items()}
 
     def auxiliary_at(self, draws: Indices | slice) -> dict[str, Floats]:
         return {name: values[draws] for name, values in self.auxiliary.items()}
@@ -76,5 +77,5 @@ class Posterior:
                 parts.append(self.pooled(term.output("cor"))[:, rows * term.width + columns])
             elif term.cors:
                 parts.append(self.pooled(term.output("cor")))
-        parts += [self.pooled(parameter.name) for parameter in self.model.auxiliary]
+        parts += [self.pooled(parameter.variable) for parameter in self.model.auxiliary]
         return np.ascontiguousarray(np.hstack(parts).T).reshape(-1, *self.shape)

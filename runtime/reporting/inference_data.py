@@ -96,7 +96,7 @@ class _Variables:
             self._add(f"sd_{term.stem}", term.sds, f"{term.stem}_column", columns)
             self._add(f"cor_{term.stem}", term.cors, f"{term.stem}_pair", pairs)
         for parameter in model.auxiliary:
-            self._add(parameter.name, [parameter], "", [])
+            self._add(parameter.variable, [parameter], "", [])
 
     def _add(
         self, name: str, parameters: Sequence[Parameter], dim: str, labels: Sequence[str]

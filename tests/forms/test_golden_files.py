@@ -57,7 +57,7 @@ ERRORS = {
     "unknown_column": ("rt ~ dist + (1 | subject)", {}),
     "unknown_function": ("lg(rt) ~ dist", {}),
     "brms_syntax": ("rt ~ mo(dist) + (1 | subj)", {}),
-    "unknown_family": ("rt ~ dist", {"family": "normal"}),
+    "unknown_family": ("rt ~ dist", {"family": "gausian"}),
     "unknown_link": ("rt ~ dist", {"link": "logit"}),
     "response_outside_family": ("dist ~ int", {"family": "poisson"}),
     "integrated_when_crossed": ("rt ~ (1 | subj) + (1 | item)", {"form": "integrated"}),

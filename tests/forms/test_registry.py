@@ -21,10 +21,19 @@ FAMILY_LINKS = [(name, link.name) for name, kind in FAMILIES.items() for link in
 RESPONSES = {
     Support.REAL: "y",
     Support.POSITIVE: "I(rt / 400)",
+    Support.PROPORTION: "share",
     Support.COUNT: "count",
     Support.SUCCESSES: "cbind(k, n - k)",
     Support.ORDINAL: "rating",
 }
+WITH_ZEROS = {
+    Support.POSITIVE: "absent_rt",
+    Support.PROPORTION: "absent_share",
+    Support.COUNT: "absent_count",
+    Support.SUCCESSES: "cbind(k, n - k)",
+}
+VALUES = {"sigma": 0.4, "nu": 9.0, "shape": 2.5, "phi": 7.0, "beta": 0.7, "ndt": 0.25}
+VALUES |= {"zi": 0.2, "hu": 0.3, "zoi": 0.4, "coi": 0.7, "lower_cutoff": 0.2, "cutoff_gap": 3.0}
 STRUCTURES = [
     "(x | subj)",
     "(x || subj)",
@@ -52,7 +61,10 @@ PRIORS = {
 
 
 def formula_for(family):
-    response = "hit" if FAMILIES[family].most_trials else RESPONSES[FAMILIES[family].support]
+    kind = FAMILIES[family]
+    response = "hit" if kind.most_trials else RESPONSES[kind.support]
+    if kind.point_masses:
+        response = "rated" if 1 in kind.point_masses else WITH_ZEROS[kind.support]
     return f"{response} ~ a + (1 | subj)"
 
 
@@ -127,6 +139,7 @@ def test_stan_and_numpy_have_the_same_log_likelihood(family, link):
     ours, at = log_likelihoods(job, model, point)
     eta = design.X.to_numpy() @ at["beta"] + at["b_subj"][design.random[0].index]
     observed = job.problem.observed
+    at |= {own.name: at[own.variable] for own in model.auxiliary}
     each = observed.log_kernel(eta, at) + observed.log_constant()
     assert ours == pytest.approx(each.sum(), rel=1e-10)
 
@@ -142,24 +155,32 @@ def test_stan_and_numpy_have_the_same_log_likelihood(family, link):
 def test_density_draws_mean_and_variance_describe_one_distribution(family):
     job, size = job_for(family, None), 200_000
     kind, eta = job.problem.model.family, np.full((1, size), 0.3)
-    given = {"sigma": 0.4, "nu": 9.0, "shape": 2.5, "thresholds": np.array([[-1, 0.2, 1.5]])}
-    law = law_of(kind, given, scores=range(4) if kind.has_thresholds else None)
-    assert set(law.first_guesses(2, 1)) == {own.name for own in kind.auxiliary}
+    given = VALUES | {"thresholds": np.array([[-1, 0.2, 1.5]])}
+    trials = 5 if kind.support is Support.SUCCESSES else 1
+    law = law_of(kind, given, trials=trials, scores=range(4) if kind.has_thresholds else None)
+    assert set(law.first_guesses(2, 1)) <= {own.name for own in kind.auxiliary}
     drawn = law.draw(np.random.default_rng(1), eta)[0]
     if kind.support.is_discrete:
-        last = {Support.SUCCESSES: 1, Support.ORDINAL: 3}.get(kind.support, 200)
+        last = {Support.SUCCESSES: trials, Support.ORDINAL: 3}.get(kind.support, 300)
         grid, step = np.arange(last + 1.0), 1
     else:
         step = 1e-3
-        grid = np.arange(-40 if kind.support is Support.REAL else 0, 60, step) + step / 2
+        low, high = kind.support.mean_range
+        grid = np.arange(-40 if low is None else low, high or 60, step) + step / 2
+        grid = np.sort(np.append(grid, kind.point_masses))
+        step = np.where(law.is_ordinary(grid), step, 1)
     y = np.log(grid) if kind.logs_response else grid
     masses = step * np.exp(law.log_kernel(y, eta[:, :1]) + law.log_constant(y))[0]
     mean = law.mean(eta[:, :1]).item()
-    assert (masses.sum(), masses @ grid) == pytest.approx((1, mean), abs=1e-5)
-    if not kind.has_thresholds:
-        assert masses @ (y - masses @ y) ** 2 == pytest.approx(law.variance(mean), abs=1e-4)
+    assert (masses.sum(), masses @ grid) == pytest.approx((1, trials * mean), abs=1e-5)
+    if not (kind.has_thresholds or kind.point_masses):  # Around a base family, it is the base's.
+        y = np.log(np.maximum(y - VALUES["ndt"], 1e-9)) if family == "shifted_lognormal" else y
+        variance = law.variance(mean) * trials
+        if family == "beta_binomial":  # The law gives the variance of the chance of success.
+            variance = trials * mean * (1 - mean) + (trials - 1) * variance
+        assert masses @ (y - masses @ y) ** 2 == pytest.approx(variance, abs=1e-4)
     # Kolmogorov's statistic passes 2.7 / sqrt(n) with a chance of 1e-6.
-    shares = np.searchsorted(np.sort(drawn), grid + step / 2) / size
+    shares = np.searchsorted(np.sort(drawn), grid + np.where(step == 1, 1e-12, step / 2)) / size
     assert np.abs(shares - masses.cumsum()).max() < 2.7 / np.sqrt(size)
 
 

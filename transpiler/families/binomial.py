@@ -2,7 +2,6 @@
 
 from ..notation import Math, Script, Text
 from ..stan.tree import Expr, Statement, Tilde, call, lift
-from ..stan.variables import ROW_VALUES, derived
 from .family import Family, StanArguments, Support, Symbols, applied
 from .links import CLOGLOG, IDENTITY, LOG, LOGIT, PROBIT
 from .tails import Cut, StanTails
@@ -13,6 +12,7 @@ _BUILT_IN_SUFFIXES = {LOGIT: "_logit", IDENTITY: ""}
 class Binomial(Family):
     name, support, links = "binomial", Support.SUCCESSES, (LOGIT, PROBIT, CLOGLOG, LOG, IDENTITY)
     definition = "y ~ binomial(trials, mu)"
+    splits_into_trials = takes_flat_priors = True
 
     def built_in(self, given: StanArguments) -> list[Statement]:
         y, trials = given.response.y, given.response.trials
@@ -30,10 +30,10 @@ class Binomial(Family):
         failures = 1 - y if trials is None else call("to_vector", trials) - y
         density = y.times(self.link.log_mean(given.eta))
         density += failures.times(self.link.log_complement(given.eta))
-        if trials is None:
-            return density
-        ways = call("lgamma", y + failures + 1) - given.log_factorial - call("lgamma", failures + 1)
-        return density + derived("log_ways", ROW_VALUES, "The log binomial coefficients.", ways)
+        return density if trials is None else density + given.log_ways
+
+    def log_chance_of_zero(self, given: StanArguments) -> Expr:
+        return given.real_trials.times(self.link.log_complement(given.eta))
 
     def tails(self, cut: Cut) -> StanTails:
         eta, trials = cut.let("eta", cut.eta), cut.trials or lift(1)

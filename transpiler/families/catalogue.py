@@ -1,17 +1,29 @@
 """The list of families."""
 
-from lmer2stan.grammar import OptionError
-
+from .beta import Beta, BetaBinomial
 from .binomial import Bernoulli, Binomial
 from .cumulative import Cumulative
+from .exgaussian import ExGaussian
 from .family import Family
 from .gamma import Gamma
 from .gaussian import Gaussian, Lognormal
+from .hurdle import (
+    HurdleGamma,
+    HurdleLognormal,
+    HurdleNegativeBinomial,
+    HurdlePoisson,
+    ZeroInflatedBeta,
+    ZeroOneInflatedBeta,
+)
 from .inverse_gaussian import InverseGaussian
+from .nbinom1 import LinearNegativeBinomial
 from .negative_binomial import NegativeBinomial
+from .ordered_beta import OrderedBeta
 from .poisson import Poisson
+from .shifted_lognormal import ShiftedLognormal
 from .student import Student
 from .weibull import Weibull
+from .zero_inflated import ZeroInflatedBinomial, ZeroInflatedNegativeBinomial, ZeroInflatedPoisson
 
 _KINDS: tuple[type[Family], ...] = (
     Gaussian,
@@ -25,16 +37,20 @@ _KINDS: tuple[type[Family], ...] = (
     InverseGaussian,
     Weibull,
     Cumulative,
+    ShiftedLognormal,
+    ExGaussian,
+    LinearNegativeBinomial,
+    Beta,
+    BetaBinomial,
+    OrderedBeta,
+    ZeroOneInflatedBeta,
+    ZeroInflatedBeta,
+    ZeroInflatedPoisson,
+    ZeroInflatedNegativeBinomial,
+    ZeroInflatedBinomial,
+    HurdlePoisson,
+    HurdleNegativeBinomial,
+    HurdleGamma,
+    HurdleLognormal,
 )
 FAMILIES = {kind.name: kind for kind in _KINDS}
-
-
-def find_family(name: str, link: str | None = None) -> Family:
-    if not isinstance(name, str) or name not in FAMILIES:
-        raise OptionError(f"There is no family {name!r}. Choose from {', '.join(FAMILIES)}.")
-    kind = FAMILIES[name]
-    for known in kind.links:
-        if link in (None, known.name):
-            return kind(known)
-    choices = ", ".join(map(str, kind.links))
-    raise OptionError(f"The {name} family has no {link!r} link. Choose from {choices}.")

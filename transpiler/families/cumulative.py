@@ -14,6 +14,7 @@ class Cumulative(Family):
 
     name, support, links = "cumulative", Support.ORDINAL, (LOGIT, PROBIT)
     definition = "y is at most c with the probability mu[c]"
+    takes_flat_priors = True
 
     def built_in(self, given: StanArguments) -> list[Statement]:
         ordered = call("ordered_logistic", given.eta, given.parameters["thresholds"])

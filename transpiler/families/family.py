@@ -2,16 +2,17 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from enum import Enum
 from typing import ClassVar
 
 from ..formula import MEAN
 from ..notation import Brackets, Math, Script, Text, joined
 from ..priors import Bounds, ExponentialOnPower, Prior, half_t
-from ..stan.tree import REAL, Expr, Operand, Statement, call, let
-from ..stan.variables import ROW_VALUES, derived, statistic
+from ..stan.tree import REAL, Expr, Operand, Statement, Type, call, is_scalar, let, typed
+from ..stan.variables import N, derived, statistic
 from .links import LOG, Link
+from .subsets import Subset
 from .tails import Cut, StanTails
 
 
@@ -20,6 +21,7 @@ class Support(Enum):
 
     REAL = False, (None, None)
     POSITIVE = False, (0, None)
+    PROPORTION = False, (0, 1)
     COUNT = True, (0, None)
     SUCCESSES = True, (0, 1)
     ORDINAL = True, (None, None)
@@ -38,6 +40,11 @@ class ResponseData:
     trials: Expr | None
     weights: Expr | None
     has_precisions: bool = False  # Otherwise any weights are frequencies.
+    # If there are point masses, `modelled` holds only these other rows.
+    ordinary: Subset | None = None
+
+    def where_modelled(self, values: Expr) -> Expr:
+        return values if self.ordinary is None else values[self.ordinary.rows]
 
 
 @dataclass(frozen=True)
@@ -57,6 +64,11 @@ class Auxiliary:
     weight_power: float = 0
     # If the likelihood levels off as the parameter grows, a flat prior on it is improper.
     levels_off: bool = False
+    is_below_response: bool = False  # As one number for all rows, it lies below the smallest.
+
+    def without_precisions(self) -> "Auxiliary":
+        """The same parameter, for a family whose weights count rows."""
+        return replace(self, weight_power=0)
 
 
 @dataclass(frozen=True)
@@ -67,20 +79,92 @@ class StanArguments:
     eta: Expr
     parameters: Mapping[str, Expr]
     body: list[Statement]
+    # These are the linear predictors of the parameters that have one.
+    linear: Mapping[str, Expr] = field(default_factory=dict)
+    subset: Subset | None = None  # If it is set, everything here holds only these rows.
+
+    @property
+    def size(self) -> Expr:
+        return N if self.subset is None else self.subset.size
+
+    @property
+    def row_values(self) -> Type:
+        return typed("vector", self.size)
+
+    def named(self, name: str) -> str:
+        return name if self.subset is None else f"{name}_{self.subset.name}"
 
     def let(self, name: str, value: Expr) -> Expr:
         """stanli evaluates a helper's argument anew at each use, unless it is a variable."""
-        return let(self.body, ROW_VALUES, name, value)
+        return let(self.body, self.row_values, self.named(name), value)
+
+    def derived(self, name: str, comment: str, value: Expr) -> Expr:
+        """A value for each row that depends on the data alone."""
+        return derived(self.named(name), self.row_values, comment, value)
+
+    def spread(self, value: Expr) -> Expr:
+        return call("rep_vector", value, self.size) if is_scalar(value) else value
+
+    def total(self, value: Expr) -> Expr:
+        return self.size * value if is_scalar(value) else call("sum", value)
+
+    def log_of(self, own: Auxiliary) -> Expr:
+        """From a linear predictor, the log stays finite where the parameter would round to 0."""
+        if own.name in self.linear:
+            return own.link.log_mean(self.linear[own.name])
+        return call("log", self.parameters[own.name])
+
+    def log_complement_of(self, own: Auxiliary) -> Expr:
+        if own.name in self.linear:
+            return own.link.log_complement(self.linear[own.name])
+        return call("log1m", self.parameters[own.name])
+
+    def within(self, subset: Subset) -> "StanArguments":
+        """The same for some of the rows. What the likelihood does not read is dropped later."""
+        inner, whole = replace(self, subset=subset), self.response
+
+        def of_data(name: str, values: Expr, are_whole: bool) -> Expr:
+            type_ = typed("int", array=(subset.size,)) if are_whole else inner.row_values
+            comment = f"The values of {name} in rows_{subset.name}."
+            return derived(inner.named(name), type_, comment, values[subset.rows])
+
+        def of_each(pattern: str, values: Mapping[str, Expr]) -> dict[str, Expr]:
+            return {
+                name: x if is_scalar(x) else inner.let(pattern.format(name), x[subset.rows])
+                for name, x in values.items()
+            }
+
+        are_counts = whole.y != whole.real_y
+        y = of_data("y", whole.y, are_counts)
+        real_y = call("to_vector", y) if are_counts else y
+        trials = whole.trials and of_data("trials", whole.trials, True)
+        return replace(
+            inner,
+            response=replace(whole, y=y, real_y=real_y, trials=trials),
+            eta=inner.let("eta", self.eta[subset.rows]),
+            parameters=of_each("own_{}", self.parameters),
+            linear=of_each("eta_{}", self.linear),
+        )
+
+    @property
+    def real_trials(self) -> Expr:
+        trials = self.response.trials
+        return call("ones_vector", self.size) if trials is None else call("to_vector", trials)
 
     @property
     def log_y(self) -> Expr:
-        comment = "The log of the response."
-        return derived("log_y", ROW_VALUES, comment, call("log", self.response.real_y))
+        return self.derived("log_y", "The log of the response.", call("log", self.response.real_y))
 
     @property
     def log_factorial(self) -> Expr:
         value = call("lgamma", self.response.real_y + 1)
-        return derived("log_factorial", ROW_VALUES, "The log of each count's factorial.", value)
+        return self.derived("log_factorial", "The log of each count's factorial.", value)
+
+    @property
+    def log_ways(self) -> Expr:
+        trials, y = self.real_trials, self.response.real_y
+        value = call("lgamma", trials + 1) - self.log_factorial - call("lgamma", trials - y + 1)
+        return self.derived("log_ways", "The log binomial coefficients.", value)
 
 
 @dataclass(frozen=True)
@@ -123,6 +207,11 @@ class Family(ABC):
     logs_response: ClassVar[bool] = False  # The predictor then describes log(y).
     is_symmetric: ClassVar[bool] = False  # The modelled response is symmetric about its mean.
     most_trials: ClassVar[int | None] = None
+    splits_into_trials: ClassVar[bool] = False  # A row's trials are independent cases.
+    # These values have a chance of their own, apart from the rest of the distribution.
+    point_masses: ClassVar[tuple[int, ...]] = ()
+    # The runtime can tell whether flat priors leave this family's posterior proper.
+    takes_flat_priors: ClassVar[bool] = False
 
     @abstractmethod
     def log_density(self, given: StanArguments) -> Expr:
@@ -135,6 +224,37 @@ class Family(ABC):
     def built_in(self, given: StanArguments) -> list[Statement]:
         """The same for all rows together through Stan's own distribution, if there is one."""
         return []
+
+    def log_chance_of_zero(self, given: StanArguments) -> Expr:
+        """A family of counts needs it to be the base of another."""
+        raise NotImplementedError(self.name)
+
+    def ordinary_rows(self, y: Expr, name: str = "other") -> Subset | None:
+        """The rows that are not at a point mass, if the family has any."""
+        if not self.point_masses:
+            return None
+        marks = y.times(1 - y) if 1 in self.point_masses else y
+        condition = f"y is not {' or '.join(map(str, self.point_masses))}"
+        return Subset.of(name, condition, call("other_rows", marks))
+
+    def modelled(self, y: Expr) -> Expr:
+        """The response on the scale of the mean, for the default priors."""
+        return call("log", y) if self.is_on_log_scale else y
+
+    @property
+    def is_on_log_scale(self) -> bool:
+        """Whether mu is the mean of a log, and so can be any number."""
+        return self.logs_response
+
+    @property
+    def has_unit_scale(self) -> bool:
+        """Whether a change of 1 in the linear predictor is large, whatever the response's unit."""
+        return self.link.has_unit_scale
+
+    @property
+    def is_cut_at_zero(self) -> bool:
+        """Whether the linear predictor describes counts from which the zeros are removed."""
+        return False
 
     def tails(self, cut: Cut) -> StanTails:
         """Each row's log probabilities on either side of a value, if the family has them."""
@@ -173,7 +293,7 @@ class Family(ABC):
     @property
     def has_residual(self) -> bool:
         """Whether each row has normal or similar noise of its own, with the scale sigma."""
-        return SIGMA in self.auxiliary
+        return any(own.name == SIGMA.name for own in self.auxiliary)
 
     @property
     def has_thresholds(self) -> bool:

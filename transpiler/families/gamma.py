@@ -10,6 +10,7 @@ from .tails import Cut, StanTails
 class Gamma(Family):
     name, support, links = "gamma", Support.POSITIVE, (LOG, IDENTITY, INVERSE)
     definition = "y ~ gamma(shape, shape / mu)"
+    takes_flat_priors = True
     auxiliary = (shape("The variance is mu^2 / shape.", weight_power=1),)
 
     def built_in(self, given: StanArguments) -> list[Statement]:

@@ -15,7 +15,7 @@ def side_of_zero_mean(link: Link) -> int:
     return {LOG: -1, INVERSE: 1, IDENTITY: 0}[link]
 
 
-def _log_normal_density(y: Expr, mean: Expr, sigma: Expr) -> Expr:
+def log_normal_density(y: Expr, mean: Expr, sigma: Expr) -> Expr:
     squares = call("square", (y - mean).over(sigma))
     return -0.5 * squares - call("log", sigma) - 0.5 * math.log(2 * math.pi)
 
@@ -24,6 +24,7 @@ class Gaussian(Family):
     name, support = "gaussian", Support.REAL
     links: ClassVar[tuple[Link, ...]] = (IDENTITY, LOG, INVERSE)
     definition = "y ~ normal(mu, sigma)"
+    takes_flat_priors = True
     auxiliary, is_symmetric = (SIGMA,), True
 
     def built_in(self, given: StanArguments) -> list[Statement]:
@@ -32,7 +33,7 @@ class Gaussian(Family):
 
     def log_density(self, given: StanArguments) -> Expr:
         mean = self.link.mean(given.eta)
-        return _log_normal_density(given.response.y, mean, given.parameters["sigma"])
+        return log_normal_density(given.response.y, mean, given.parameters["sigma"])
 
     def tails(self, cut: Cut) -> StanTails:
         return cut.normal((cut.at - self.link.mean(cut.eta)).over(cut.parameters["sigma"]))
@@ -60,7 +61,7 @@ class Lognormal(Gaussian):
         return [Tilde(given.log_y, normal), Constant(-call("sum", given.log_y))]
 
     def log_density(self, given: StanArguments) -> Expr:
-        return _log_normal_density(given.log_y, given.eta, given.parameters["sigma"]) - given.log_y
+        return log_normal_density(given.log_y, given.eta, given.parameters["sigma"]) - given.log_y
 
     def tails(self, cut: Cut) -> StanTails:
         return cut.normal((call("log", cut.at) - cut.eta).over(cut.parameters["sigma"]))

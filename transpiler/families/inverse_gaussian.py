@@ -5,9 +5,9 @@ import math
 from ..notation import Math
 from ..priors import ExponentialOnPower
 from ..stan.tree import REAL, Expr, call
-from ..stan.variables import ROW_VALUES, derived, statistic
+from ..stan.variables import statistic
 from .family import Auxiliary, Family, ResponseData, StanArguments, Support, Symbols
-from .links import IDENTITY, INVERSE, LOG
+from .links import IDENTITY, INVERSE, INVERSE_SQUARE, LOG
 from .tails import Cut, StanTails
 
 
@@ -26,15 +26,17 @@ _SHAPE = Auxiliary(
 
 
 class InverseGaussian(Family):
-    name, support, links = "inverse_gaussian", Support.POSITIVE, (LOG, IDENTITY, INVERSE)
+    name, support = "inverse_gaussian", Support.POSITIVE
+    links = LOG, IDENTITY, INVERSE, INVERSE_SQUARE
     definition = "y ~ inverse Gaussian with mean mu and variance mu^3 / shape"
+    takes_flat_priors = True
     auxiliary = (_SHAPE,)
 
     def log_density(self, given: StanArguments) -> Expr:
         y, size = given.response.y, given.parameters["shape"]
         misfit = call("square", y.times(call("exp", -self.link.log_mean(given.eta))) - 1)
         comment = "These terms of the log density depend on the response alone."
-        rest = derived("log_base", ROW_VALUES, comment, 3 * given.log_y + math.log(2 * math.pi))
+        rest = given.derived("log_base", comment, 3 * given.log_y + math.log(2 * math.pi))
         return 0.5 * (call("log", size) - size.times(misfit).over(y) - rest)
 
     def tails(self, cut: Cut) -> StanTails:
@@ -57,4 +59,4 @@ class InverseGaussian(Family):
     @property
     def open_side(self) -> int:
         """The density levels off as the mean grows."""
-        return 0 if self.link is INVERSE else 1
+        return 0 if self.link.power < 0 else 1

@@ -32,8 +32,12 @@ class Link:
     def __str__(self) -> str:
         return self.name
 
-    def __reduce__(self) -> str:
-        return self.name.upper()  # A copy or an unpickled link is the same object.
+    def __reduce__(self) -> tuple[Callable[[str], "Link"], tuple[str]]:
+        return _named, (self.name,)  # A copy or an unpickled link is the same object.
+
+
+def _named(name: str) -> Link:
+    return next(link for link in LINKS if link.name == name)
 
 
 def _stan(function: str) -> Map:
@@ -64,6 +68,16 @@ INVERSE = Link(
     notation=lambda mean: ("1", "/", mean),
     power=-1,
 )
+INVERSE_SQUARE = Link(
+    "1/mu^2",
+    "power",
+    of_mean=lambda mean: call("pow", mean, -2),
+    mean=_stan("inv_sqrt"),
+    log_mean=lambda eta: -0.5 * call("log", eta),
+    log_complement=lambda eta: call("log1m", call("inv_sqrt", eta)),
+    notation=lambda mean: ("1", "/", Script(("(", mean, ")"), above="2")),
+    power=-2,
+)
 SQRT = Link(
     "sqrt",
     "power",
@@ -82,6 +96,16 @@ LOG = Link(
     log_mean=lambda eta: eta,
     log_complement=_stan("log1m_exp"),
     notation=_applied(Text("log")),
+)
+# Only the degrees of freedom have this link, and they have no complement.
+LOGM1 = Link(
+    "logm1",
+    "log",
+    of_mean=lambda mean: call("log", mean - 1),
+    mean=lambda eta: 1 + call("exp", eta),
+    log_mean=_stan("log1p_exp"),
+    log_complement=lambda eta: call("log", -call("exp", eta)),
+    notation=lambda mean: (Text("log"), "(", mean, "-", "1", ")"),
 )
 LOGIT = Link(
     "logit",
@@ -114,4 +138,4 @@ CLOGLOG = Link(
 
 # The helper matching_intercept counts the quantile links in this order.
 QUANTILE_LINKS = (LOGIT, PROBIT, CLOGLOG)
-LINKS = (IDENTITY, INVERSE, SQRT, LOG, *QUANTILE_LINKS)
+LINKS = (IDENTITY, INVERSE, INVERSE_SQUARE, SQRT, LOG, LOGM1, *QUANTILE_LINKS)

@@ -10,6 +10,7 @@ from .tails import Cut, StanTails
 class Poisson(Family):
     name, support, links = "poisson", Support.COUNT, (LOG, IDENTITY, SQRT)
     definition = "y ~ poisson(mu)"
+    takes_flat_priors = True
 
     def built_in(self, given: StanArguments) -> list[Statement]:
         return [Tilde(given.response.y, call("poisson_log", self.link.log_mean(given.eta)))]
@@ -22,6 +23,9 @@ class Poisson(Family):
         """There are at most k events if the wait for event k + 1 is longer than the mean."""
         wait = cut.gamma(call("exp", self.link.log_mean(cut.eta)), cut.at + 1)
         return StanTails(wait.above, wait.below)
+
+    def log_chance_of_zero(self, given: StanArguments) -> Expr:
+        return -call("exp", self.link.log_mean(given.eta))
 
     def notation(self, symbols: Symbols) -> Math:
         return applied(Text("Poisson"), symbols.mean)

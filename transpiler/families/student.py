@@ -7,17 +7,25 @@ from ..priors import GammaPrior
 from ..stan.tree import Expr, Statement, Tilde, call
 from .family import SIGMA, Auxiliary, Family, StanArguments, Support, Symbols, applied
 from .gaussian import side_of_zero_mean
-from .links import IDENTITY, INVERSE, LOG
+from .links import IDENTITY, INVERSE, LOG, LOGM1
 from .tails import Cut, StanTails
 
 _NU = Auxiliary(
-    "nu", "The degrees of freedom.", "ν", lambda _: GammaPrior((2, 0.1)), (1, None), levels_off=True
+    "nu",
+    "The degrees of freedom.",
+    "ν",
+    lambda _: GammaPrior((2, 0.1)),
+    (1, None),
+    LOGM1,
+    typical=lambda _: 10,
+    levels_off=True,
 )
 
 
 class Student(Family):
     name, support, links = "student", Support.REAL, (IDENTITY, LOG, INVERSE)
     definition = "y ~ student_t(nu, mu, sigma)"
+    takes_flat_priors = True
     auxiliary, is_symmetric = (SIGMA, _NU), True
 
     def built_in(self, given: StanArguments) -> list[Statement]:

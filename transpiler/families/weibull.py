@@ -16,6 +16,7 @@ _SHAPE = Auxiliary(
 class Weibull(Family):
     name, support, links = "weibull", Support.POSITIVE, (LOG, IDENTITY, INVERSE)
     definition = "y ~ weibull(shape, mu / tgamma(1 + 1 / shape))"
+    takes_flat_priors = True
     auxiliary = (_SHAPE,)
 
     def log_density(self, given: StanArguments) -> Expr:

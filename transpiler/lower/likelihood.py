@@ -57,9 +57,10 @@ def lower_likelihood(
         body.append(Constant(LOG_CONSTANT))
     eta = _linear_predictor(context, mean, "eta", beta, body)
     values: dict[str, Expr] = {**auxiliary(context)}
+    linear = {}
     for other in others:
-        linear = _linear_predictor(context, other, f"eta_{other.name}", beta, body)
-        values[other.name] = let(body, ROW_VALUES, other.name, other.link.mean(linear))
+        linear[other.name] = _linear_predictor(context, other, f"eta_{other.name}", beta, body)
+        values[other.name] = let(body, ROW_VALUES, other.name, other.link.mean(linear[other.name]))
     if ResponseTerm.PRECISIONS in likelihood.terms:
         for own in likelihood.family.auxiliary:
             values[own.name] = _with_precisions(values[own.name], own.weight_power)
@@ -67,7 +68,7 @@ def lower_likelihood(
         values["sigma"] = _with_standard_errors(values.get("sigma"), body)
     if thresholds is not None:
         values["thresholds"] = thresholds
-    given = StanArguments(response, eta, values, body)
+    given = StanArguments(response, eta, values, body, linear)
     add_rows(likelihood, given)
     return (Step(comment, tuple(body)),)
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from ..families import Auxiliary
 from ..model import Parameter, Predictor
 from ..priors import Prior
 from ..roles import ModelData, Sampled
@@ -163,13 +164,23 @@ def threshold_priors(context: Context, thresholds: Expr, beta: Expr | None) -> l
 
 def auxiliary(context: Context) -> dict[str, Expr]:
     """Those of the family's parameters that are one number for all rows."""
-    comments = {own.name: own.comment for own in context.model.family.auxiliary}
-    return {
-        source.name: Name(source.name, REAL)
-        if source.is_constant
-        else declare(source.name, source, Sampled.AUXILIARY, comments[source.name])
-        for source in context.model.auxiliary
-    }
+    kinds = {own.name: own for own in context.model.family.auxiliary}
+    return {p.name: _declare_scalar(context, p, kinds[p.name]) for p in context.model.auxiliary}
+
+
+def _declare_scalar(context: Context, source: Parameter, kind: Auxiliary) -> Expr:
+    if source.is_constant:
+        return Name(source.variable, REAL)
+    declared = declare(source.variable, source, Sampled.AUXILIARY, kind.comment)
+    if not kind.is_below_response:
+        return declared
+    # The bound stays out of a fast form's text, so that CmdStan compiles once for all data.
+    value: Expr = call("min", context.model.likelihood.response.y)
+    if (upper := declared.type.upper) is not None:
+        value = call("fmin", value, upper) if context.model.outline.columns is None else upper
+    comment = f"The upper bound of {source.name}, which is at most the smallest response."
+    highest = statistic(f"highest_{source.name}", REAL, comment, value)
+    return replace(declared, type=replace(declared.type, upper=highest))
 
 
 def auxiliary_parts(context: Context) -> Parts:
@@ -178,5 +189,5 @@ def auxiliary_parts(context: Context) -> Parts:
     for value, source in zip(auxiliary(context).values(), context.model.auxiliary, strict=True):
         priors += state_prior(context, value, source.prior)
         if source.is_constant:
-            let(constants, REAL, source.name, known_value(source))
+            let(constants, REAL, source.variable, known_value(source))
     return Parts((Step("These are held constant.", tuple(constants)),), tuple(priors))

@@ -51,9 +51,11 @@ def _scalar(
     own: Auxiliary, constant: float | None, stated: StatedPriors, defaults: Defaults
 ) -> Parameter:
     default = own.default(defaults.response)
+    lower, upper = own.range
+    within = lower, defaults.outline.smallest_response if own.is_below_response else upper
     if constant is None:
-        return stated.parameter(own.name, default, [Address(own.name)], own.range)
-    return Parameter(own.name, default, own.range, ConstantPrior((constant,)), own.name)
+        return stated.parameter(own.name, default, [Address(own.name)], within)
+    return Parameter(own.name, default, within, ConstantPrior((constant,)), own.name)
 
 
 def _refuse_unknown_parameters(outline: Outline) -> None:
@@ -108,6 +110,12 @@ def _refuse_unusable(model: Model) -> None:
             raise PriorError(f"Thresholds take only priors on the whole real line, not {prior}.")
         if parameter.is_flat and model.prior_only and name not in correlations:
             raise PriorError(f"A flat prior cannot be drawn from. Give {name!r} a proper one.")
+        is_open = name not in correlations and None in parameter.bounds
+        if parameter.is_flat and is_open and not model.family.takes_flat_priors:
+            raise PriorError(
+                f"In the {model.family.name} family a flat prior on {name!r} can leave the "
+                "posterior improper. Give it a proper prior, or leave the default."
+            )
         if parameter.is_flat and name in levelling:
             raise PriorError(
                 f"The likelihood levels off as {name!r} grows, so under a flat prior the "

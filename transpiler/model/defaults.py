@@ -34,6 +34,7 @@ def response_data(outline: Outline) -> ResponseData:
     types = {
         Support.REAL: ROW_VALUES,
         Support.POSITIVE: typed("vector", N, lower=0),
+        Support.PROPORTION: typed("vector", N, lower=0, upper=1),
         Support.COUNT: typed("int", array=(N,), lower=0),
         Support.SUCCESSES: typed("int", array=(N,), lower=0, upper=None if trials else 1),
         Support.ORDINAL: indexes(N, CATEGORIES),
@@ -41,11 +42,9 @@ def response_data(outline: Outline) -> ResponseData:
     comment = f"The {'successes in' if trials else 'response,'} {outline.formula.response_name}."
     y = data("y", types[family.support], comment, RowData.RESPONSE)
     real_y: Expr = call("to_vector", y) if family.support.is_discrete else y
-    modelled = real_y
-    if family.logs_response:
-        modelled = call("log", y)
-    elif trials:
-        modelled = real_y.over(call("fmax", call("to_vector", trials), 1))
+    share = real_y.over(call("fmax", call("to_vector", trials), 1)) if trials else real_y
+    ordinary = family.ordinary_rows(real_y)
+    modelled = family.modelled(share if ordinary is None else share[ordinary.rows])
     has_weights = not terms.isdisjoint({ResponseTerm.PRECISIONS, ResponseTerm.FREQUENCIES})
     return ResponseData(
         y,
@@ -54,6 +53,7 @@ def response_data(outline: Outline) -> ResponseData:
         trials,
         WEIGHTS if has_weights else None,
         ResponseTerm.PRECISIONS in terms,
+        ordinary,
     )
 
 
@@ -70,10 +70,10 @@ class Defaults:
     @cached_property
     def unit(self) -> Operand:
         link, y = self.outline.family.link, self.response.modelled
-        if link.has_unit_scale:
+        if self.outline.family.has_unit_scale:
             return 1
         if link is IDENTITY:
-            value: Expr = call("sd", y - OFFSET if self.outline.has_offset else y)
+            value: Expr = call("sd", y - self._offset if self.outline.has_offset else y)
         else:
             value = abs(link.power) * call("pow", call("mean", y), link.power - 1) * call("sd", y)
         comment = "The response's sd on the scale of the linear predictor."
@@ -129,10 +129,16 @@ class Defaults:
         centres = statistic("threshold_centre", typed("vector", CATEGORIES - 1), comment, value)
         return ThresholdNormal((centres[position + 1], PRIOR_SD))
 
+    @property
+    def _offset(self) -> Expr:
+        return self.response.where_modelled(OFFSET)
+
     def _intercept_only_fit(self) -> Expr:
         response, family = self.response, self.outline.family
         exposure = call("to_vector", response.trials) if response.trials else response.weights
-        size = N if exposure is None else call("sum", exposure)
+        exposure = exposure and response.where_modelled(exposure)
+        n_rows = N if response.ordinary is None else response.ordinary.size
+        size = n_rows if exposure is None else call("sum", exposure)
 
         def weighted_sum(values: Expr) -> Expr:
             return call("dot_product", exposure, values) if exposure else call("sum", values)
@@ -148,9 +154,10 @@ class Defaults:
             return fit
         match family.link.kind:
             case "power":
-                return fit - weighted_sum(OFFSET) / size
+                return fit - weighted_sum(self._offset) / size
             case "log":
-                return fit - call("log", weighted_sum(call("exp", OFFSET)) / size)
+                return fit - call("log", weighted_sum(call("exp", self._offset)) / size)
             case "quantile":
-                number, each = QUANTILE_LINKS.index(family.link) + 1, call("ones_vector", N)
-                return call("matching_intercept", mean * size, exposure or each, OFFSET, number)
+                number, each = QUANTILE_LINKS.index(family.link) + 1, call("ones_vector", n_rows)
+                successes, trials = mean * size, exposure or each
+                return call("matching_intercept", successes, trials, self._offset, number)

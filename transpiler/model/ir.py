@@ -39,6 +39,11 @@ class Parameter:
         return self.stated or self.default
 
     @property
+    def variable(self) -> str:
+        """The Stan name of a family's parameter. In every program, beta is the coefficients."""
+        return "beta_of_family" if self.name == "beta" else self.name
+
+    @property
     def is_flat(self) -> bool:
         return isinstance(self.prior, Flat)
 

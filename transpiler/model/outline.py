@@ -29,6 +29,7 @@ class Outline:
     categories: tuple[str, ...] | None = None
     feeds: tuple[str, ...] = ()  # Each of the columns belongs to the predictor of this name.
     other_offsets: frozenset[str] = frozenset()  # These predictors have one, besides the mean.
+    smallest_response: float | None = None
 
 
 def outline_without_data(formula: Formula, family: Family, weights: bool, offset: bool) -> Outline:

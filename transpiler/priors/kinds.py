@@ -117,7 +117,9 @@ class Uniform(Prior):
 
     @property
     def support(self) -> Bounds:
-        return self.numbers[0], self.numbers[1]
+        """An end that is a statistic must also be an end of the parameter's own range."""
+        lower, upper = (None if isinstance(end, Expr) else end for end in self.arguments)
+        return lower, upper
 
 
 class ConstantPrior(Prior):
@@ -169,10 +171,12 @@ class BetaOverRange(Prior):
         return "beta({0}, {0}) over its range".format(show(self.arguments[0]))
 
 
+@dataclass(frozen=True)
 class ExponentialOnPower(_Positive):
     """For a shape: (unit / shape)^power is the coefficient of variation, and is exponential(1)."""
 
     name, argument_names = "exponential", ("unit", "power")
+    parameter: str = "shape"
 
     def statements(self, value: Expr, arguments: Sequence[Expr]) -> list[Statement]:
         unit, power = arguments
@@ -183,7 +187,7 @@ class ExponentialOnPower(_Positive):
 
     def describe(self, show: Show) -> str:
         unit, power = self.arguments
-        ratio = f"{'mean response' if isinstance(unit, Expr) else unit} / shape"
+        ratio = f"{'mean response' if isinstance(unit, Expr) else unit} / {self.parameter}"
         return f"exponential(1) on {f'sqrt({ratio})' if power == 0.5 else ratio}"
 
 

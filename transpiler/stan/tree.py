@@ -11,7 +11,18 @@ from ..roles import Role
 # A statistic is worked out from the rows. The direct form does that in its transformed data. The
 # fast forms do not have the rows, and read it as data.
 Home = Literal["data", "statistic", "transformed data", "parameters"]
-_ELEMENTWISE = ("exp", "inv", "inv_sqrt", "lgamma", "log", "sqrt", "square")
+_ELEMENTWISE = (
+    "exp",
+    "inv",
+    "inv_sqrt",
+    "lgamma",
+    "log",
+    "log1m",
+    "log1m_exp",
+    "log1p",
+    "sqrt",
+    "square",
+)
 
 
 class Expr:
@@ -95,7 +106,8 @@ class Global(Expr):
     @property
     def bounds(self) -> tuple[float | None, float | None]:
         ends = self.type.lower, self.type.upper
-        lower, upper = (end.value if isinstance(end, Number) else None for end in ends)
+        known = (end.value if isinstance(end, Global) else end for end in ends)
+        lower, upper = (end.value if isinstance(end, Number) else None for end in known)
         return lower, upper
 
 

@@ -3,8 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-
-from lmer2stan.transpiler import Support
+from numpy.typing import NDArray
 
 from ...fitting.problem.problem import Problem
 from ...maths.families.observed import Observed
@@ -29,7 +28,7 @@ class Cases:
     def single(cls, problem: Problem) -> "Cases":
         """Returns the smallest cases, which are the same however the table sums or counts them."""
         rows, observed = cls.whole_rows(problem), problem.observed
-        if observed.family.support is Support.SUCCESSES and not observed.terms.kinds_of_range:
+        if observed.family.splits_into_trials and not observed.terms.kinds_of_range:
             counts = np.column_stack([observed.trials - observed.y, observed.y])
             row, outcome = np.nonzero(counts)
             y = outcome.astype(float)
@@ -46,6 +45,11 @@ class Cases:
     @property
     def is_continuous(self) -> bool:
         return not self.observed.family.support.is_discrete
+
+    @property
+    def has_density(self) -> NDArray[np.bool_]:
+        """Which cases' likelihood is a density, rather than a probability."""
+        return self.is_continuous & ~np.isin(self.response, self.observed.family.point_masses)
 
     @property
     def frequency(self) -> Floats:

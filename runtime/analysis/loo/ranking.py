@@ -73,7 +73,7 @@ def _obstacle(first: Loo, second: Loo) -> str | None:
             f"they were fitted to different rows ({len(second.rows):,} and {len(first.rows):,}). "
             "Fit both to one table, without the rows that either drops for missing values"
         )
-    if own.is_continuous != other.is_continuous:
+    if own.has_density.mean() != other.has_density.mean():
         return "one gives densities and the other probabilities. Use families of one kind"
     if not np.array_equal(own.row, other.row) or not (
         np.allclose(own.response, other.response, rtol=1e-9, atol=0) or _is_log_of(own, other)

@@ -20,6 +20,8 @@ _FINEST_STEP = 0.005
 def cases_by_row(design: Design) -> Floats:
     """Counts the observations that each row stands for: its trials, times its frequency."""
     trials = np.ones(len(design.response)) if design.trials is None else design.trials
+    # Trials that depend on each other are one observation together.
+    trials = trials if design.family.splits_into_trials else np.minimum(trials, 1)
     return trials if design.frequencies is None else trials * design.frequencies
 
 
@@ -57,17 +59,20 @@ def mean_over_groups(law: ResponseLaw, eta: Floats, variance: Floats) -> Floats:
             f"Under the {scale} link the average over groups is not finite. "
             'Use groups="typical", or fit with the log link.'
         )
-    eta = eta + variance / 2 if scale.kind == "log" else eta
+    has_formula = law.mean_follows_link and (scale.kind == "log" or scale is IDENTITY)
+    eta = eta + variance / 2 if has_formula and scale.kind == "log" else eta
     if _count_impossible(family, eta).any():
         raise OptionError(
             f"At these values of the predictors the {family.link} link gives a mean that the "
             f'{family.name} family cannot have. Choose others with at=, or use scale="link".'
         )
-    if scale.kind == "log" or scale is IDENTITY or not variance.any():
+    if has_formula or not variance.any():
         return law.mean(eta)
     sd = np.sqrt(variance)
     step = np.clip(0.6 / sd.max(), _FINEST_STEP, 0.6) if scale.has_unit_scale else 0.6
-    return normal_average(law.mean, eta, sd, step, reach=7)
+    # Under the log link, most of the mean comes from groups that lie sd further out.
+    reach = 7 + (float(sd.max()) if scale.kind == "log" else 0)
+    return normal_average(law.mean, eta, sd, step, reach)
 
 
 def truncated_mean_over_groups(truncated: Truncated, eta: Floats, variance: Floats) -> Floats:
@@ -83,19 +88,6 @@ def truncated_mean_over_groups(truncated: Truncated, eta: Floats, variance: Floa
             'Use groups="typical", or fit with the default link.'
         )
     return normal_average(truncated.mean, eta, np.sqrt(variance), step=0.15, reach=8)
-
-
-def variance_on_link(law: ResponseLaw, mean: float, dispersion: float) -> Floats:
-    """Carries `dispersion` times one observation's variance to the link's scale, in each draw."""
-    link = law.family.link
-    if law.link.latent_variance is not None:
-        return np.array([law.link.latent_variance])
-    variance = dispersion * np.ravel(law.variance(mean))
-    if mean == 0 and link is not IDENTITY:
-        raise OptionError(f"The response's mean is 0, where the {link} link has no variance.")
-    if link.kind == "log":
-        return np.asarray(np.log1p(variance / mean**2))
-    return np.asarray(variance * (link.power * abs(mean) ** (link.power - 1)) ** 2)
 
 
 def normal_average(

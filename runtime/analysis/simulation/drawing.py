@@ -1,6 +1,7 @@
 """A response drawn from a formula, a design and values of the parameters."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
@@ -46,7 +47,7 @@ def simulate_response(
             "response. Give each case a row, by repeating the rows, and leave out weights."
         )
     # Problem.of would judge the response, which so far is only a stand-in.
-    model = build_model(outline_of(design), None, False)
+    model = build_model(replace(outline_of(design), smallest_response=None), None, False)
     given = GivenValues(model, parameters)
 
     terms = []

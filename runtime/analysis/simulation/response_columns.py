@@ -76,6 +76,7 @@ class ResponseColumns:
             return self._formula.text, self._with({})
         is_ordinal = self._family.has_thresholds
         values = np.arange(n_rows) % MAX_CATEGORIES if is_ordinal else np.ones(n_rows)
+        values = values / 2 if self._family.support is Support.PROPORTION else values
         # Naming the other columns keeps them out of a dot, and drops the rows that lack them.
         left = " + 0 * ".join(map(quote_name, [self._column, *self._others]))
         text, span = self._formula.text, self._left.span

@@ -93,9 +93,22 @@ def read_response(
     if family.support is Support.COUNT:
         rule = f"The {family.name} family needs counts"
         return Response(whole_counts(name, y, rows, rule), weights=weights)
-    if family.support is Support.POSITIVE:
-        rows.refuse(y <= 0, name, y, f"The {family.name} family needs values above 0.")
+    _refuse_outside(name, y, family, rows)
     return Response(y.copy(), weights=weights)
+
+
+def _refuse_outside(name: str, y: Floats, family: Family, rows: Rows) -> None:
+    lower, upper = family.support.mean_range
+    if lower is None:
+        return
+    is_inside = (y > lower) & (y < (upper or np.inf)) | np.isin(y, family.point_masses)
+    ends = ["of at least 0" if 0 in family.point_masses else "above 0"]
+    if upper is not None:
+        ends.append("at most 1" if 1 in family.point_masses else "below 1")
+    rule = f"The {family.name} family needs values {' and '.join(ends)}."
+    if upper is not None and ((y >= 0) & (y <= 1)).all():
+        rule += " For 0 and 1 themselves, use ordbeta or zero_one_inflated_beta."
+    rows.refuse(~is_inside, name, y, rule)
 
 
 def whole_counts(
@@ -113,6 +126,11 @@ def _binomial(
     variable, value = parts[0]
     name = f"The response {variable.name}"
     notes: tuple[str, ...] = ()
+    if len(parts) == 2 and weights is not None and not family.splits_into_trials:
+        raise DataError(
+            f"In the {family.name} family, weights cannot multiply the counts in cbind(). To count "
+            "a row several times, write successes | trials(n) + weights(w)."
+        )
     if len(parts) == 2:
         successes, failures = (_weighted_counts(*part, weights, rows) for part in parts)
         trials = successes + failures
@@ -135,6 +153,11 @@ def _binomial(
         rows.refuse(trials == 0, "The number of trials", trials, "Remove such rows.")
     if not trials.any():
         raise DataError("No row has any trials.")
+    if trials.max() == 1 and not family.splits_into_trials:
+        raise DataError(
+            f"No row has more than one trial, so the {family.name} family cannot tell its own "
+            'parameter from the mean. Use family="bernoulli", or give the numbers of trials.'
+        )
     return Response(successes, trials, notes=notes)
 
 

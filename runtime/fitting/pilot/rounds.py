@@ -119,7 +119,7 @@ def _fit_working(problem: Problem, rows: Approximation) -> Smoother:
         if max(change, rows.move_to(*found.rows()) if is_informed else 0) < _SETTLED:
             break
     family, y = problem.model.family, problem.observed.y
-    is_plain = not family.support.is_discrete and problem.n_predictors == 1
+    is_plain = not (family.support.is_discrete or family.point_masses) and problem.n_predictors == 1
     # Known standard errors leave noise even where the model fits exactly.
     if is_plain and problem.design.terms.se is None and (family.link is IDENTITY or y.min() > 0):
         linked = link_functions(family.link).of_mean(y)

@@ -159,12 +159,15 @@ def _first_predictor(problem: Problem) -> Floats:
         centres, offset = problem.threshold_centres, problem.design.offset
         shift = np.mean(centres - problem.threshold_spacing @ np.diff(centres))
         return np.asarray((np.zeros(problem.n_rows) if offset is None else offset) - shift)
-    overall = float(observed.y.mean())
+    # A row at a point mass says little about the predictor, and starts at the others' mean.
+    modelled = problem.value(problem.model.likelihood.response.modelled)
+    y = np.full(problem.n_rows, overall := float(modelled.mean()))
+    y[~np.isin(observed.y, family.point_masses)] = modelled
     if family.support is Support.SUCCESSES:
-        mean = (observed.y + 0.5) / (observed.trials + 1)
+        mean = (y * observed.trials + 0.5) / (observed.trials + 1)
     elif family.support.is_discrete:
-        mean = observed.y + 0.5 * min(1, overall + 0.01)
+        mean = y + 0.5 * min(1, overall + 0.01)
     else:
-        mean = (observed.y + overall) / 2
+        mean = (y + overall) / 2
         mean = mean if family.link is IDENTITY else np.maximum(mean, overall / 10)
     return link_functions(family.link).of_mean(mean)

@@ -30,8 +30,13 @@ def refuse_degenerate(design: Design) -> None:
 
     is_continuous = not family.support.is_discrete
     share = y if design.trials is None else y / np.maximum(design.trials, 1)
+    is_ordinary = ~np.isin(y, family.point_masses)
+    share, points = share[is_ordinary], " or ".join(map(str, family.point_masses))
+    if not len(share):
+        raise DataError(f"{name} is {points} in every row, so there is nothing to fit.")
     if (is_continuous or not family.link.has_unit_scale) and np.ptp(share) == 0:
-        raise DataError(f"{name} is {share[0]:g} in every row, so there is nothing to fit.")
+        where = f"every row in which it is not {points}" if points else "every row"
+        raise DataError(f"{name} is {share[0]:g} in {where}, so there is nothing to fit.")
     is_noise_known = design.formula.additions.replaces_sigma
     if is_continuous and design.X.shape[1] == len(y) and not is_noise_known:
         raise DataError(

@@ -146,13 +146,13 @@ class Problem:
     @cached_property
     def first_guesses(self) -> dict[str, float]:
         """Rough values of the family's own parameters."""
-        observed = self.observed
-        sd = (
-            float(observed.y.std(ddof=1) * np.mean(observed.weights) ** 0.5)
-            if self.n_rows > 1
-            else 0
-        )
-        return law_of(observed.family, {}).first_guesses(float(observed.y.mean()), sd or 1)
+        family, response = self.model.family, self.model.likelihood.response
+        y = self.value(response.modelled)
+        sd = float(y.std(ddof=1)) if len(y) > 1 else 0
+        if family.weights_are_precisions:
+            sd *= float(np.mean(self.observed.weights)) ** 0.5
+        typical = {own.name: float(self.value(own.typical(response))) for own in family.auxiliary}
+        return typical | law_of(family, {}).first_guesses(float(y.mean()), sd or 1)
 
     def index(self, block: Block) -> Indices:
         """Each observation's level."""
@@ -353,6 +353,7 @@ def outline_of(design: Design) -> Outline:
         categories=design.categories,
         feeds=design.feeds,
         other_offsets=frozenset(design.other_offsets),
+        smallest_response=float(design.response.min()),
     )
 
 

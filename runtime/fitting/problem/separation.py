@@ -56,6 +56,7 @@ def find_limits(problem: Problem, columns: list[int], free_thresholds: bool = Fa
     X = X @ basis
     if not thresholds:
         rows = np.arange(len(y)) if design.trials is None else np.flatnonzero(design.trials)
+        rows = np.flatnonzero(y) if design.family.is_cut_at_zero else rows
         return Limits(rows, _sides(design)[rows], X if len(rows) == len(y) else X[rows], basis)
     above, below = np.flatnonzero(y > 0), np.flatnonzero(y < len(thresholds))
     rows, sides = np.concatenate([above, below]), np.repeat([1, -1], [len(above), len(below)])
@@ -85,7 +86,7 @@ def _sides(design: Design) -> Indices:
     if not can_separate(design.family):
         return np.full(len(y), design.family.open_side)
     may_rise = design.trials is not None and design.family.link is not LOG and y == design.trials
-    return np.where(y == 0, -1, may_rise)
+    return np.where(y == int(design.family.is_cut_at_zero), -1, may_rise)
 
 
 def _open_directions(rows: Floats) -> Floats:

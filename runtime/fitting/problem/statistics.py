@@ -25,6 +25,8 @@ def evaluate(expression: tree.Expr, look_up: Callable[[tree.Global], Any]) -> An
                 return -value(operand)
             case tree.Index(container, (tree.Number(position),)):
                 return value(container)[int(position) - 1]
+            case tree.Index(container, (tree.Global() as rows,)):
+                return value(container)[value(rows) - 1]
             case tree.Transpose(tree.Row(elements)):
                 return np.array([value(element) for element in elements], dtype=float)
             case tree.Call(function, arguments):
@@ -77,10 +79,13 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "logit": _LINK_FUNCTIONS["logit"],
     "matching_intercept": _matching_intercept,
     "mean": np.mean,
+    "min": np.min,
     "ones_vector": np.ones,
+    "other_rows": lambda x: np.flatnonzero(x) + 1,
     "pow": np.power,
     "root_mean_squares": _root_mean_squares,
     "sd": lambda x: x.std(ddof=1) if len(x) > 1 else 0.0,
+    "size": len,
     "sqrt": np.sqrt,
     "sum": np.sum,
     "to_vector": np.asarray,

@@ -105,9 +105,8 @@ def _guess(item: Global, problem: Problem, guess: Guess) -> tuple[Floats, Floats
     assert isinstance(role, Sampled)
     match role:
         case Sampled.AUXILIARY:
-            return np.asarray(guess.auxiliary[item.name]), np.asarray(
-                guess.log_variances.get(item.name, 1.0)
-            )
+            name = next(own.name for own in model.auxiliary if own.variable == item.name)
+            return np.asarray(guess.auxiliary[name]), np.asarray(guess.log_variances.get(name, 1.0))
         case Sampled.BETA:
             first = int(bool(model.thresholds))
             return guess.beta[first:], (guess.beta_factor**2).sum(axis=1)[first:]

@@ -5,9 +5,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from lmer2stan.grammar import OptionError
-from lmer2stan.transpiler import Family, Link
+from lmer2stan.transpiler import IDENTITY, Family, Link
 
 from ...support.arrays import Floats
 from .links import LinkFunctions, link_functions
@@ -46,7 +47,10 @@ class ResponseLaw(ABC):
 
     @abstractmethod
     def first_guesses(self, mean: float, sd: float) -> dict[str, float]:
-        """Rough values of the family's own parameters, from the modelled response's mean and sd."""
+        """Rough values of the family's own parameters, from the modelled response's mean and sd.
+
+        A parameter that is left out starts at its typical value.
+        """
 
     @property
     def link(self) -> LinkFunctions:
@@ -72,12 +76,52 @@ class ResponseLaw(ABC):
     def log_density(self, y: Floats, eta: Floats) -> Floats:
         return self.log_kernel(y, eta) + self.log_constant(y)
 
+    @property
+    def mean_follows_link(self) -> bool:
+        """Whether the mean is linear in the inverse of `scale` at the linear predictor."""
+        return True
+
+    def is_ordinary(self, y: Floats) -> NDArray[np.bool_]:
+        """Which responses are not at one of the family's point masses."""
+        return ~np.isin(y, self.family.point_masses)
+
+    def variance_on_link(self, mean: float, dispersion: float) -> Floats:
+        """In each draw, `dispersion` times one observation's variance, on the link's scale."""
+        link = self.family.link
+        if self.link.latent_variance is not None:
+            return np.array([self.link.latent_variance])
+        variance = dispersion * np.ravel(self.variance(mean))
+        if mean == 0 and link is not IDENTITY:
+            raise OptionError(f"The response's mean is 0, where the {link} link has no variance.")
+        if link.kind == "log":
+            return np.asarray(np.log1p(variance / mean**2))
+        return np.asarray(variance * (link.power * abs(mean) ** (link.power - 1)) ** 2)
+
     def probabilities(self, eta: Floats) -> Floats:
         """Each category's, along a further last axis."""
         raise OptionError(f'The {self.family.name} family has no categories. Use kind="mean".')
+
+
+class CountLaw(ResponseLaw):
+    """Counts that can stand behind a hurdle. Their kernel at 0 is the log chance of a zero."""
+
+    @abstractmethod
+    def draw_positive(self, rng: np.random.Generator, eta: Floats) -> Floats:
+        """Draws given that they are not 0: a first event, and those in the time that is left."""
+
+
+def first_event(rng: np.random.Generator, hazard: Floats) -> Floats:
+    """The cumulative hazard at the first event, given that one comes before it reaches `hazard`."""
+    return np.asarray(-np.log1p(rng.random(hazard.shape) * np.expm1(-hazard)))
 
 
 def poisson_draws(rng: np.random.Generator, mean: Floats) -> Floats:
     # A prior can reach means that numpy refuses. There the noise is lost in rounding anyway.
     is_vast = mean > 1e18
     return np.where(is_vast, mean, rng.poisson(np.where(is_vast, 0, mean)))
+
+
+def log_gamma_draws(rng: np.random.Generator, shape: Floats) -> Floats:
+    """The logs of gamma draws, which under a small shape would themselves round to 0."""
+    shape = np.maximum(shape, 1e-300)
+    return np.asarray(np.log(rng.gamma(shape + 1)) - rng.exponential(size=shape.shape) / shape)

@@ -42,8 +42,15 @@ def _power(exponent: float, of_mean: Curve, mean: Curve) -> LinkFunctions:
 _FUNCTIONS = {
     "identity": _power(1, lambda mean: mean, lambda eta: eta),
     "inverse": _power(-1, np.reciprocal, np.reciprocal),
+    "1/mu^2": _power(-2, lambda mean: mean**-2.0, lambda eta: eta**-0.5),
     "sqrt": _power(0.5, np.sqrt, np.square),
     "log": LinkFunctions(np.log, np.exp, lambda eta: eta, lambda eta: np.log(-np.expm1(eta))),
+    "logm1": LinkFunctions(
+        of_mean=lambda mean: np.log(mean - 1),
+        mean=lambda eta: 1 + np.exp(eta),
+        log_mean=lambda eta: -log_logistic_cdf(-eta),
+        log_complement=lambda eta: np.full_like(eta, np.nan),
+    ),
     "logit": LinkFunctions(
         of_mean=lambda mean: np.log(mean) - np.log1p(-mean),
         mean=lambda eta: np.exp(log_logistic_cdf(eta)),

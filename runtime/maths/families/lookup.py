@@ -51,7 +51,7 @@ def ends_of_support(family: Family, trials: Floats | float) -> tuple[float, Floa
 
 def predictor_range(family: Family) -> tuple[float, float]:
     """Outside it the linear predictor gives no valid mean."""
-    lower, upper = (None, None) if family.logs_response else family.support.mean_range
+    lower, upper = (None, None) if family.is_on_log_scale else family.support.mean_range
     if lower is None or family.link.kind == "quantile":
         return -np.inf, np.inf
     with np.errstate(divide="ignore"):

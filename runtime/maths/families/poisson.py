@@ -4,11 +4,11 @@ import numpy as np
 
 from ...support.arrays import Floats
 from ..special import log_gamma
-from .law import ResponseLaw, poisson_draws
+from .law import CountLaw, first_event, poisson_draws
 from .tails import Tails, gamma_tails
 
 
-class PoissonLaw(ResponseLaw):
+class PoissonLaw(CountLaw):
     def log_kernel(self, y: Floats, eta: Floats) -> Floats:
         log_mean = self.link.log_mean(eta)
         return y * log_mean - np.exp(log_mean)
@@ -24,6 +24,10 @@ class PoissonLaw(ResponseLaw):
 
     def draw(self, rng: np.random.Generator, eta: Floats) -> Floats:
         return poisson_draws(rng, self.mean(eta))
+
+    def draw_positive(self, rng: np.random.Generator, eta: Floats) -> Floats:
+        spent = first_event(rng, mean := self.mean(eta))
+        return 1 + poisson_draws(rng, np.maximum(mean - spent, 0))
 
     def variance(self, mean: float) -> float:
         return mean

@@ -56,7 +56,7 @@ def unpack_variables(stored: Document, problem: Problem) -> dict[str, Floats]:
         if own["effects"] is not None:
             sizes = (*shape, len(data.levels), term.width)
             variables[term.output("b")] = own["effects"].reshape(sizes)
-    variables |= {parameter.name: next(remaining) for parameter in model.auxiliary}
+    variables |= {parameter.variable: next(remaining) for parameter in model.auxiliary}
     return {name: values for name, values in variables.items() if values.size}
 
 

@@ -31,7 +31,8 @@ def predictive(fit: Fitted, by: Names = None, successes: bool = False) -> Plot:
         raise OptionError("Only a binomial response has successes to count.")
     has_sums = design.trials is not None and bool((design.trials > 1).any())
     is_censored = len(design.terms.censored) > 0
-    successes |= is_censored  # A range of successes cannot be split into single trials.
+    # Neither a range of successes nor trials that depend on each other can be split.
+    successes |= is_censored or not design.family.splits_into_trials
     cases = replicate(fit, splits_trials=has_sums and not successes)
     codes, labels = _conditions(design, names, cases)
     name = plain(design.formula.response_name)
