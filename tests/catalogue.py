@@ -166,6 +166,8 @@ OTHER = {
     "zero_inflated_trials": case(f"{TRIALS} ~ x + (1 | subj)", family="zero_inflated_binomial"),
     "hurdle_counts": case("k ~ x + (1 | subj)", family="hurdle_poisson", weights="w"),
     "hurdle_lognormal": case("absent_rt ~ x + (1 | subj)", family="hurdle_lognormal"),
+    "categorical": case("factor(rating %% 3) ~ x + (1 | p | subj)", family="categorical"),
+    "discrimination": case("bf(rating ~ x + (1 | subj), disc ~ 0 + a)", family="cumulative"),
     "cumulative": case("rating ~ x + a + (1 | subj) + (1 | item)", family="cumulative"),
     "cumulative_probit": case("rating ~ x + (x | subj)", family="cumulative", link="probit"),
     "cumulative_weighted": case(

@@ -11,7 +11,12 @@ from .hierarchy import Hierarchy
 from .symbols import named, product, total
 
 _WEIGHT = Script("w", "i")
-_MEAN_LETTERS = {Support.SUCCESSES: "p", Support.COUNT: "λ", Support.ORDINAL: "η"}
+_MEAN_LETTERS = {
+    Support.SUCCESSES: "p",
+    Support.COUNT: "λ",
+    Support.ORDINAL: "η",
+    Support.UNORDERED: "η",
+}
 
 
 def response_lines(model: Model, composition: Composition, hierarchy: Hierarchy) -> list[Line]:
@@ -39,7 +44,7 @@ def response_lines(model: Model, composition: Composition, hierarchy: Hierarchy)
     else:
         lines = [
             (response, ("~", distribution(mean))),
-            (family.link.notation(mean), ("=", predictor)),
+            (model.predictors[0].link.notation(mean), ("=", predictor)),
         ]
     if ResponseTerm.FREQUENCIES in response_terms:
         lines.append(((), (Text("each row's likelihood is raised to its weight "), _WEIGHT)))

@@ -2,6 +2,7 @@
 
 from .beta import Beta, BetaBinomial
 from .binomial import Bernoulli, Binomial
+from .categorical import Categorical
 from .cumulative import Cumulative
 from .exgaussian import ExGaussian
 from .family import Family
@@ -37,6 +38,7 @@ _KINDS: tuple[type[Family], ...] = (
     InverseGaussian,
     Weibull,
     Cumulative,
+    Categorical,
     ShiftedLognormal,
     ExGaussian,
     LinearNegativeBinomial,

@@ -1,7 +1,7 @@
 """What every family must say about itself."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum
 from typing import ClassVar
@@ -25,9 +25,10 @@ class Support(Enum):
     COUNT = True, (0, None)
     SUCCESSES = True, (0, 1)
     ORDINAL = True, (None, None)
+    UNORDERED = True, (None, None), False
 
-    def __init__(self, is_discrete: bool, mean_range: Bounds) -> None:
-        self.is_discrete, self.mean_range = is_discrete, mean_range
+    def __init__(self, is_discrete: bool, mean_range: Bounds, has_mean: bool = True) -> None:
+        self.is_discrete, self.mean_range, self.has_mean = is_discrete, mean_range, has_mean
 
 
 @dataclass(frozen=True)
@@ -288,7 +289,16 @@ class Family(ABC):
     @property
     def mean_name(self) -> str:
         """That of the first predictor, which the likelihood gets as eta."""
-        return MEAN
+        return self.mean_names[0]
+
+    @property
+    def mean_names(self) -> tuple[str, ...]:
+        """These predictors have the response's own formula."""
+        return (MEAN,)
+
+    def with_categories(self, categories: Sequence[str]) -> "Family":
+        """The family for a response that has these categories."""
+        return self
 
     @property
     def has_residual(self) -> bool:

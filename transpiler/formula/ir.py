@@ -166,11 +166,12 @@ class Formula:
     submodels: tuple[Submodel, ...]
     constants: tuple[tuple[str, float], ...]
     family: str | None  # This is R's call as text, if the formula states one.
+    mean_name: str = MEAN  # `fixed` and `offsets` belong to the predictor of this name.
 
     @property
     def fixed_parts(self) -> tuple[Submodel, ...]:
         """The fixed parts of all the predictors, starting with the mean's."""
-        return (Submodel(MEAN, self.fixed, self.offsets), *self.submodels)
+        return (Submodel(self.mean_name, self.fixed, self.offsets), *self.submodels)
 
     @property
     def fixed_variables(self) -> tuple[Variable, ...]:

@@ -1,6 +1,6 @@
 """Formula text to its IR."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from lmer2stan.grammar import Argument, Call, Chain, FormulaError, Name, Node, Number, names_in
@@ -13,15 +13,22 @@ from .statements import read_statements
 from .vocabulary import is_bar
 
 
-def read_formula(text: str, columns: Iterable[str] | None = None) -> Formula:
-    """Read a formula. `columns` are the data's, and only say what `.` stands for."""
+def read_formula(
+    text: str, columns: Iterable[str] | None = None, means: Sequence[str] = (MEAN,)
+) -> Formula:
+    """Read a formula. `columns` are the data's, and only say what `.` stands for.
+
+    Each predictor in `means` gets the response's formula, unless it has one of its own.
+    """
     statements = read_statements(text)
     left = statements.formulas[MEAN].formula.left
     response, additions = read_left(left)
     on_the_left = names_in(left)
     dot = None if columns is None else [name for name in columns if name not in on_the_left]
     parts, bars = [], []
-    for parameter, statement in statements.formulas.items():
+    formulas = dict.fromkeys(means, statements.formulas[MEAN])
+    formulas |= {name: own for name, own in statements.formulas.items() if name != MEAN}
+    for parameter, statement in formulas.items():
         _refuse_bare_bar(statement.formula.right)
         right = expand(statement.formula.right, dot)
         for variable in right.terms.variables:
@@ -40,6 +47,7 @@ def read_formula(text: str, columns: Iterable[str] | None = None) -> Formula:
         submodels=tuple(parts[1:]),
         constants=tuple(statements.constants.items()),
         family=statements.family,
+        mean_name=means[0],
     )
     return _with_plain_groups(formula)
 

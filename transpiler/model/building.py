@@ -13,9 +13,11 @@ from .predictors import build_predictors
 
 
 def build_model(outline: Outline, priors: Given, prior_only: bool) -> Model:
-    _refuse_unknown_parameters(outline)
-    if outline.columns is None and outline.formula.submodels:
+    if outline.columns is None and (
+        outline.formula.submodels or not outline.family.support.has_mean
+    ):
         raise OptionError("The program for several predictors depends on the data. Add them.")
+    _refuse_unknown_parameters(outline)
     stated, defaults, family = StatedPriors(priors), Defaults(outline), outline.family
     predictors = build_predictors(outline, stated, defaults)
     terms = build_terms(outline, stated, defaults)
@@ -70,8 +72,10 @@ def _refuse_unknown_parameters(outline: Outline) -> None:
 
 
 def _threshold_names(outline: Outline) -> tuple[str, ...]:
+    if not outline.family.has_thresholds:
+        return ()
     if outline.categories is None:
-        return ("thresholds",) if outline.family.has_thresholds else ()
+        return ("thresholds",)
     return tuple(map("|".join, zip(outline.categories, outline.categories[1:], strict=False)))
 
 

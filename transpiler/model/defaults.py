@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from ..families import IDENTITY, QUANTILE_LINKS, Auxiliary, ResponseData, Support
+from ..families import IDENTITY, QUANTILE_LINKS, Auxiliary, Categorical, ResponseData, Support
 from ..priors import JointNormal, JointNormalAround, Prior, ThresholdNormal, half_t
 from ..roles import RowData
 from ..stan.tree import REAL, Expr, Operand, call, lift, typed
@@ -38,6 +38,7 @@ def response_data(outline: Outline) -> ResponseData:
         Support.COUNT: typed("int", array=(N,), lower=0),
         Support.SUCCESSES: typed("int", array=(N,), lower=0, upper=None if trials else 1),
         Support.ORDINAL: indexes(N, CATEGORIES),
+        Support.UNORDERED: indexes(N, CATEGORIES),
     }
     comment = f"The {'successes in' if trials else 'response,'} {outline.formula.response_name}."
     y = data("y", types[family.support], comment, RowData.RESPONSE)
@@ -135,6 +136,9 @@ class Defaults:
 
     def _intercept_only_fit(self) -> Expr:
         response, family = self.response, self.outline.family
+        if isinstance(family, Categorical):
+            seen = lift(family.log_odds[0].typical(response))
+            return seen - call("mean", OFFSET) if self.outline.has_offset else seen
         exposure = call("to_vector", response.trials) if response.trials else response.weights
         exposure = exposure and response.where_modelled(exposure)
         n_rows = N if response.ordinary is None else response.ordinary.size

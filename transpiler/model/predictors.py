@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from lmer2stan.grammar import PriorError
 
+from ..families import IDENTITY
 from ..formula import MEAN, prefixed
 from ..priors import Address, Prior
 from .defaults import Defaults
@@ -26,7 +27,8 @@ def build_predictors(
         coefficients = _coefficients(
             outline, name, mean.fixed.is_centred, stated, defaults.coefficient
         )
-    found = [Predictor(name, family.link, coefficients, 0, outline.has_offset, defaults.unit)]
+    link = family.link if family.support.has_mean else IDENTITY  # Log odds need no further link.
+    found = [Predictor(name, link, coefficients, 0, outline.has_offset, defaults.unit)]
     for part in others:
         (own,) = (own for own in family.auxiliary if own.name == part.parameter)
         default = defaults.other_coefficient(own)

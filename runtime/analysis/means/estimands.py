@@ -42,6 +42,10 @@ def find_estimand(fit: Fitted, scale: str, groups: str, statistic: str | None) -
     if statistic is not None:
         check_choice("statistic", statistic, ("mean", "median"))
     design = fit.design
+    if not design.family.support.has_mean:
+        raise OptionError(
+            'Unordered categories have no mean. predict(kind="category") gives their probabilities.'
+        )
     law = law_of(design.family, fit.posterior.auxiliary, scores=design.category_scores)
     if scale == "response":
         found = _of_response(fit, law, statistic)

@@ -16,7 +16,7 @@ def is_inestimable(design: Design, data: object) -> NDArray[np.bool_]:
     """Finds the rows where a dropped column does not follow the kept ones as it did in the fit."""
     coding = replace(design.coding, fixed=replace(design.coding.fixed, omitted=()))
     # Thresholds stand in for the first column, which therefore counts as kept.
-    dropped = list(design.coding.fixed.omitted[design.categories is not None :])
+    dropped = list(design.coding.fixed.omitted[design.family.has_thresholds :])
 
     def split(rows: object) -> tuple[Floats, Floats]:
         whole = Replayer(design.formula, design.family, coding, design.frame, rows).fixed_matrix()

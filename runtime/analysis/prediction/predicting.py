@@ -49,12 +49,14 @@ def predict(
     """`mean`, `sd`, `lower` and `upper` for each new row, or else for each fitted one.
 
     `kind` is "link", "mean" (for the binomial, a probability), "observation" (for the binomial,
-    successes), or "category": the probability of each of a cumulative model's categories.
+    successes), or "category": the probability of each of the response's categories.
     `groups=False` sets the group effects to zero, and a list of names keeps only those.
     `new_groups=True` draws effects for levels that the fit has not seen, which are else refused.
     `weights` and `offset` stand in, on new data, for the model's options of those names.
     """
     tail_probability(prob)
+    if kind != "category" and not fit.design.family.support.has_mean:
+        raise OptionError('Unordered categories have no mean or interval. Use kind="category".')
     prediction = _Prediction(fit, newdata, kind, groups, new_groups, weights, offset)
     table = {name: np.empty(prediction.shape) for name in ESTIMATES}
     parts, cores = prediction.chunks(slice(None)), fit.settings.cores
@@ -118,7 +120,7 @@ class _Prediction:
         design = fit.design
         check_choice("kind", kind, _KINDS)
         if kind == "category" and design.categories is None:
-            raise OptionError('Only the cumulative family has categories. Use kind="mean".')
+            raise OptionError('This model\'s response has no categories. Use kind="mean".')
         if newdata is None:
             if weights is not None or offset is not None or new_groups:
                 raise OptionError("weights, offset and new_groups belong to new data. Give those.")

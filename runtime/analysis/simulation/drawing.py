@@ -58,8 +58,9 @@ def simulate_response(
     found = predicted(model, X, beta, terms, offsets_at(model, design), given.auxiliary)
     eta = found.eta
     refuse_impossible(design.family, eta, design.rows)
-    scores = category_scores(given.categories).tolist() if given.categories else None
+    categories = given.categories or design.categories
+    scores = category_scores(categories).tolist() if categories else None
     weights, trials = (1.0 if x is None else x for x in (design.weights, design.trials))
     law = law_of(design.family, found.values, weights, trials, scores, design.terms.se)
     (drawn,) = within_bounds(law, design.terms).draw(rng, eta)
-    return columns.filled(design, drawn, given.categories)
+    return columns.filled(design, drawn, categories)

@@ -74,6 +74,10 @@ class ResponseColumns:
                 reason = f"Without {self._column!r} the data do not say how many trials there are."
                 raise DataError(reason + self._hint_on_trials())
             return self._formula.text, self._with({})
+        if not self._family.support.has_mean:
+            if self._column not in self._table.names:
+                raise DataError(f"Give {self._column!r} as a column that holds every category.")
+            return self._formula.text, self._with({})
         is_ordinal = self._family.has_thresholds
         values = np.arange(n_rows) % MAX_CATEGORIES if is_ordinal else np.ones(n_rows)
         values = values / 2 if self._family.support is Support.PROPORTION else values
@@ -135,7 +139,9 @@ class ResponseColumns:
             return self._padded(rows, drawn)
         codes = np.full(self._table.n_rows, -1)
         codes[rows] = np.searchsorted(scores, drawn)
-        return pd.Categorical.from_codes(codes, pd.Index(categories), ordered=True)
+        return pd.Categorical.from_codes(
+            codes, pd.Index(categories), ordered=self._family.has_thresholds
+        )
 
     def _plain(self, node: Node) -> str:
         if isinstance(inner := without_parentheses(node), Name):

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from lmer2stan.grammar import DataError
+from lmer2stan.grammar import DataError, OptionError
 from lmer2stan.transpiler import (
     Family,
     Formula,
@@ -69,6 +69,11 @@ def build_design(
     if trials := model.additions.trials:
         parts.append(failures_of(parts[0], (trials, values[trials.name]), rows))
     response = read_response(parts, _checked_weights(given_weights, rows), family, rows)
+    if not family.support.has_mean:
+        if offset is not None:
+            raise OptionError("Each category has a predictor. Write offset() in their formulas.")
+        family = family.with_categories(response.categories or ())
+        model = read_formula(formula, table.names, family.mean_names)
     reader = TermReader(model.additions, values, family, response.trials, rows)
     terms = reader.all_terms(model.response_name, response.values)
 

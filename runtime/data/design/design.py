@@ -120,6 +120,7 @@ class Design:
             present = set(self.response[chosen].tolist())
             if absent := [c for code, c in enumerate(self.categories) if code not in present]:
                 raise DataError(f"In these rows the response is never {listed(absent)}.")
+        if self.family.has_thresholds:
             X, names = np.column_stack([np.ones(len(X)), X]), ["the thresholds", *names]
             feeds = (MEAN, *feeds)
         if lost := [names[position] for position in dependent_within(X, feeds)]:

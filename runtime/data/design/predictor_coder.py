@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from lmer2stan.grammar import DataError, OptionError, names_in, suggest
-from lmer2stan.transpiler import MEAN, Formula, RandomTerm, Terms, Variable
+from lmer2stan.transpiler import Formula, RandomTerm, Terms, Variable
 
 from .coding import FactorCoding, MatrixCoding, NumericCoding, VariableCoding
 from .contrasts import Contrasts, code_factor, contrast_keys
@@ -43,7 +43,7 @@ class PredictorCoder:
         mean = replace(formula.fixed, intercept=formula.has_intercept or has_thresholds)
         others = [(part.parameter, part.fixed) for part in formula.submodels]
         codings = {v.name: self._code(v, False) for v in formula.fixed_variables}
-        coding = _stacked([(MEAN, mean), *others], codings)
+        coding = _stacked([(formula.mean_name, mean), *others], codings)
         check_size_and_names(coding, MAX_COLUMNS, "The fixed part")
         return coding
 

@@ -80,14 +80,14 @@ def read_response(
         return _binomial(parts, weights, family, rows)
     [(variable, value)] = parts
     name = f"The response {variable.name}"
-    if family.has_thresholds:
-        ordinal = _ordinal(name, require_vector(value, variable.expression), rows)
-        return replace(ordinal, weights=weights)
+    if family.support in (Support.ORDINAL, Support.UNORDERED):
+        vector = require_vector(value, variable.expression)
+        return replace(_categories(name, vector, family.has_thresholds, rows), weights=weights)
     if isinstance(value, Factor) and value.unit != "codes":
         raise DataError(
             f"{name} holds labels, such as {value.levels[value.codes[0]]!r}, and the {family.name} "
-            "family needs numbers. Labels suit the binomial family if there are two, and the "
-            "cumulative if they are ordered."
+            "family needs numbers. Labels suit the binomial family if there are two, the "
+            "cumulative if they are ordered, and otherwise the categorical."
         )
     y = require_numbers(value, variable.expression).values
     if family.support is Support.COUNT:
@@ -201,12 +201,14 @@ def _success_by_level(name: str, factor: Factor) -> tuple[Floats, tuple[str, ...
     return (factor.codes > 0).astype(float), (note,)
 
 
-def _ordinal(name: str, vector: Vector, rows: Rows) -> Response:
+def _categories(name: str, vector: Vector, are_ordered: bool, rows: Rows) -> Response:
     factor = as_factor(vector).without_unused()
     if isinstance(vector, Numbers):
-        rule = "Ordered categories are whole numbers or a factor."
+        rule = "Categories are whole numbers or a factor."
         rows.refuse(vector.values % 1 != 0, name, vector.values, rule)
-    elif (vector.is_text and len(factor.levels) > 2) or is_merely_alphabetical(factor):
+    elif are_ordered and (
+        (vector.is_text and len(factor.levels) > 2) or is_merely_alphabetical(factor)
+    ):
         raise DataError(
             f"{name} has its labels in alphabetical order, {listed(factor.levels)}, which does not "
             "say how they are ordered. List them from the lowest, as in "
@@ -217,6 +219,8 @@ def _ordinal(name: str, vector: Vector, rows: Rows) -> Response:
             f"{name} must have 2 to {MAX_CATEGORIES} categories, and has {len(factor.levels):,}."
         )
     notes = (f"{name} is ordered {' < '.join(factor.levels)}.",)
+    if not are_ordered:
+        notes = (f"{name} has {factor.levels[0]!r} as its reference category.",)
     return Response(
         factor.codes.astype(float),
         categories=factor.levels,

@@ -159,6 +159,10 @@ def _first_predictor(problem: Problem) -> Floats:
         centres, offset = problem.threshold_centres, problem.design.offset
         shift = np.mean(centres - problem.threshold_spacing @ np.diff(centres))
         return np.asarray((np.zeros(problem.n_rows) if offset is None else offset) - shift)
+    if not family.support.has_mean:
+        return np.full(
+            problem.n_rows, np.log(problem.category_counts[1] / problem.category_counts[0])
+        )
     # A row at a point mass says little about the predictor, and starts at the others' mean.
     modelled = problem.value(problem.model.likelihood.response.modelled)
     y = np.full(problem.n_rows, overall := float(modelled.mean()))

@@ -17,7 +17,7 @@ _SURELY_SEPARATED = 12  # a row's logit after those steps; an ordinary fit stays
 
 def can_separate(family: Family) -> bool:
     """Whether outcomes become certain as the linear predictor runs off to infinity."""
-    return family.support.is_discrete and family.link.has_unit_scale
+    return family.support.is_discrete and family.support.has_mean and family.link.has_unit_scale
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ class CumulativeLaw(ResponseLaw):
     def log_kernel(self, y: Floats, eta: Floats) -> Floats:
         edge = np.full((*self._thresholds.shape[:-1], 1), np.inf)
         cuts, category = np.concatenate([-edge, self._thresholds, edge], axis=-1), y.astype(np.intp)
-        low, high = cuts[..., category] - eta, cuts[..., category + 1] - eta
+        low, high = (self._disc * (cuts[..., category + k] - eta) for k in (0, 1))
         # The interval is mirrored into the left tail, where the difference does not cancel.
         upper = self.link.log_mean(np.minimum(high, -low))
         return upper + np.log(-np.expm1(self.link.log_mean(np.minimum(low, -high)) - upper))
@@ -27,10 +27,13 @@ class CumulativeLaw(ResponseLaw):
         codes = sum(chance < above for above in self._chances_above(eta))
         return np.asarray(np.take(self._scores, codes))
 
-    def variance(self, mean: float) -> float:
+    def variance(self, mean: float) -> Floats | float:
         """That of the hidden variable, since the categories' own has no unit."""
         assert self.link.latent_variance is not None
-        return self.link.latent_variance
+        return self.link.latent_variance / self._disc**2
+
+    def variance_on_link(self, mean: float, dispersion: float) -> Floats:
+        return np.ravel(self.variance(mean))
 
     def first_guesses(self, mean: float, sd: float) -> dict[str, float]:
         return {}
@@ -45,7 +48,11 @@ class CumulativeLaw(ResponseLaw):
         return np.asarray(np.abs(np.diff(above, prepend=1, append=0)))
 
     def _chances_above(self, eta: Floats) -> Iterator[Floats]:
-        return (self.link.mean(eta - cut[:, None]) for cut in self._thresholds.T)
+        return (self.link.mean(self._disc * (eta - cut[..., None])) for cut in self._thresholds.T)
+
+    @property
+    def _disc(self) -> Floats | float:
+        return self.values.get("disc", 1.0)
 
     @property
     def _thresholds(self) -> Floats:

@@ -70,7 +70,9 @@ def pack_design(design: Design) -> Document:
 
 
 def unpack_design(stored: Document) -> Design:
-    formula = read_formula(stored["formula"], stored["dot"])
+    categories = _unpack_coding(stored["categories"])
+    family = find_family(stored["family"], stored["link"]).with_categories(categories or ())
+    formula = read_formula(stored["formula"], stored["dot"], family.mean_names)
     learned: coding.Coding = _unpack_coding(stored["coding"])
     blocks = [
         RandomBlock(
@@ -85,11 +87,11 @@ def unpack_design(stored: Document) -> Design:
     ]
     return Design(
         formula=formula,
-        family=find_family(stored["family"], stored["link"]),
+        family=family,
         **{name: stored[name] for name in _BY_ROW},
         terms=RowTerms(**stored["terms"]),
         other_offsets=stored["other_offsets"],
-        categories=_unpack_coding(stored["categories"]),
+        categories=categories,
         category_scores=_unpack_coding(stored["category_scores"]),
         X=as_frame(stored["X"], learned.fixed),
         random=blocks,
