@@ -271,7 +271,7 @@ class Problem:
     def centring(self, parameter: Parameter) -> Floats:
         """The prior of a coefficient or a threshold applies to its value plus this @ beta."""
         model, shares = self.model, np.zeros(len(self.mean_X))
-        if parameter.is_centred and parameter in model.thresholds:
+        if parameter.is_centred and parameter not in model.coefficients:
             shares[model.predictors[0].columns] = -self.mean_X[model.predictors[0].columns]
         elif parameter.is_centred:
             own = model.predictor_of(parameter).columns
