@@ -72,6 +72,7 @@ class SubsetTask:
         design = self.design
         arrays: list[Any] = [design.response, design.trials, design.weights, design.offset]
         arrays += design.terms.arrays.values()
+        arrays += design.other_offsets.values()
         arrays += [design.X, *(part for b in design.random for part in (b.index, b.Z))]
         described = (
             version,

@@ -112,6 +112,15 @@ def log_prior(prior: Prior, x: Floats) -> Floats:
     return np.asarray(distribution(prior).logpdf(x))
 
 
+def log_prior_within(prior: Prior, bounds: Bounds, x: Floats) -> Floats:
+    """It leaves out the constant that cutting the prior to these bounds brings."""
+    lower, upper = bounds
+    is_outside = (x < (-np.inf if lower is None else lower)) | (
+        x > (np.inf if upper is None else upper)
+    )
+    return np.where(is_outside, -np.inf, log_prior(prior, x))
+
+
 def tail_masses(prior: Prior, bounds: Bounds) -> tuple[float, float]:
     """The mass above the upper bound, and the mass above the lower one."""
     law, (lower, upper) = distribution(prior), bounds

@@ -36,6 +36,12 @@ def formula_text(fit: Fitted) -> str:
     return " ".join(fit.design.formula.text.split())
 
 
+def family_text(fit: Fitted) -> str:
+    model = fit.posterior.model
+    others = "".join(f", {own.link} link for {own.name}" for own in model.predictors[1:])
+    return f"{model.family.name} family, {model.family.link} link{others}"
+
+
 def sizes(fit: Fitted) -> str:
     levels = {block.group: len(block.levels) for block in fit.design.random}
     counts = [f"{count:,} levels of {group}" for group, count in levels.items()]
@@ -44,8 +50,7 @@ def sizes(fit: Fitted) -> str:
 
 def overview(fit: Fitted) -> str:
     """Says what was fitted, and anything that the reader must know before the numbers."""
-    family = fit.design.family
-    parts = [element("p", f"{family.name} family, {family.link} link; {sizes(fit)}.")]
+    parts = [element("p", f"{family_text(fit)}; {sizes(fit)}.")]
     if fit.posterior.model.prior_only:
         parts.append(element("p", "PRIORS ONLY: the data were not used.", _FAILED))
     if not fit.diagnostics.ok:

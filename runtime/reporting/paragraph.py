@@ -6,7 +6,7 @@ from ..data.design.labels import counted, listed
 from ..fitting.sampling.diagnostics import Diagnostics
 from ..posterior.fitted import Fitted
 from ..posterior.storage.provenance import versions
-from .markup import formula_text, sizes
+from .markup import family_text, formula_text, sizes
 
 _FORMS = {
     "integrated": "The group effects were integrated out analytically, and drawn afterwards from "
@@ -33,7 +33,7 @@ def _model(fit: Fitted) -> Iterator[str]:
     )
     yield (
         f"We fitted the Bayesian {'mixed' if model.terms else 'regression'} model "
-        f"{formula_text(fit)} ({model.family.name} family, {model.family.link} link{extras}) "
+        f"{formula_text(fit)} ({family_text(fit)}{extras}) "
         f"to {sizes(fit)}."
     )
     if design.n_dropped_rows:

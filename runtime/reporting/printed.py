@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from lmer2stan.program import Program
-from lmer2stan.transpiler import Model, wrapped
+from lmer2stan.transpiler import Model, Predictor, wrapped
 
 from ..fitting.sampling.diagnostics import Diagnostics
 from ..fitting.sampling.settings import Settings
@@ -31,7 +31,7 @@ def printed_summary(
         _heading(model),
         _random_effects(model, table),
         [wrapped(f"Number of obs: {findings.n_rows}{f', groups: {counts}' if counts else ''}")],
-        _plain_table("Fixed effects:", [c.name for c in model.coefficients], table),
+        *(_fixed_effects(model, predictor, table) for predictor in model.predictors),
         _plain_table("Thresholds:", [t.name for t in model.thresholds], table),
         _plain_table("Family parameters:", of_family, table),
         [wrapped(note) for note in findings.notes],
@@ -69,6 +69,11 @@ def _random_effects(model: Model, table: pd.DataFrame) -> list[str]:
     return ["Random effects:", *(" " + line for line in _aligned(rows, n_left=2))]
 
 
+def _fixed_effects(model: Model, predictor: Predictor, table: pd.DataFrame) -> list[str]:
+    whose = f" of {predictor.name} ({predictor.link} link)" if len(model.predictors) > 1 else ""
+    return _plain_table(f"Fixed effects{whose}:", [c.name for c in predictor.coefficients], table)
+
+
 def _plain_table(title: str, names: list[str], table: pd.DataFrame) -> list[str]:
     rows = [["", *HEADINGS], *([name, *summary_cells(table, name)] for name in names)]
     return [title, *(" " + line for line in _aligned(rows, n_left=1))] if names else []
@@ -77,6 +82,8 @@ def _plain_table(title: str, names: list[str], table: pd.DataFrame) -> list[str]
 def summary_cells(table: pd.DataFrame, name: str) -> list[str]:
     """Estimates get as many decimals as give their sd three figures, about all that is certain."""
     mean, sd, lower, upper, ess, _, rhat = table.loc[[name]].to_numpy()[0]
+    if lower == upper and math.isnan(rhat):  # A constant has no spread, and nothing to converge.
+        return [f"{lower:.6g}", "constant", "", "", "", ""]
     decimals = 2 - math.floor(math.log10(sd)) if sd > 0 else 3
     style = f".{max(decimals, 0)}f" if -6 <= decimals <= 8 else ".3e"
     estimates = [format(value, style) for value in (mean, sd, lower, upper)]
@@ -90,6 +97,6 @@ def _aligned(rows: Sequence[list[str]], n_left: int) -> list[str]:
         "  ".join(
             cell.ljust(width) if position < n_left else cell.rjust(width)
             for position, (cell, width) in enumerate(zip(row, widths, strict=True))
-        )
+        ).rstrip()
         for row in rows
     ]

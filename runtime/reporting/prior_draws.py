@@ -36,12 +36,18 @@ class PriorDraws:
             return None if found is None else found[model.thresholds.index(parameter)]
         if isinstance(parameter.prior, priors.JointNormal):
             return self._combination(np.array([c == parameter for c in model.coefficients], float))
-        return self._alone(parameter, _MOST_DRAWS)
+        drawn = self._alone(parameter, _MOST_DRAWS)
+        if drawn is None or not parameter.is_centred:
+            return drawn
+        shift = self._combination(self._problem.centring(parameter))
+        return None if shift is None else drawn - shift
 
     def _alone(self, parameter: Parameter, count: int, prior: Prior | None = None) -> Floats | None:
         prior = self._problem.evaluated(prior or parameter.prior)
         if isinstance(prior, priors.Flat):
             return None
+        if parameter.is_constant:
+            return np.full(count, prior.numbers[0])
         return self._between(distribution(prior), *tail_masses(prior, parameter.bounds), count)
 
     def _between(self, law: Any, low: Any, high: Any, count: int) -> Floats:
@@ -63,10 +69,10 @@ class PriorDraws:
         """Each must lie between its neighbours, so they are drawn by Gibbs sampling."""
         thresholds = self._model.thresholds
         shift: Floats | None = np.zeros(_GIBBS_DRAWS)
-        if self._model.coefficients and not all(own.stated for own in thresholds):
+        if self._model.coefficients and any(own.is_centred for own in thresholds):
             # Where only some move with the coefficients, their order ties all of them together.
-            is_mixed = any(own.stated for own in thresholds)
-            shift = None if is_mixed else self._combination(self._problem.mean_X)
+            is_mixed = not all(own.is_centred for own in thresholds)
+            shift = None if is_mixed else self._combination(-self._problem.centring(thresholds[0]))
         if shift is None or any(own.is_flat for own in thresholds):
             return None
         laws = [distribution(self._problem.evaluated(own.prior)) for own in thresholds]

@@ -213,6 +213,7 @@ class Model:
         """The same model with another prior on one coefficient, or with its default."""
         changed = replace(
             coefficient,
+            range=(None, None),
             stated=stated,
             key=coefficient.name if stated else None,
             is_stated_centred=False,

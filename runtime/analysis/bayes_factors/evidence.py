@@ -63,7 +63,7 @@ def bayes_factor(
         remarks += ("The fit failed its checks, so this comes from new draws of its model.",)
     found = []
     for hypothesis in hypotheses:
-        if hypothesis.stated == own.stated and is_usable:
+        if hypothesis.has_prior_of(own) and is_usable:
             hypothesis, full = own, ModelFits(fit.job, refitter, fit)
         else:
             full = ModelFits(hypothesis.job, refitter)
@@ -85,7 +85,9 @@ def _listed(priors: str | Iterable[str]) -> list[str]:
 def _weigh(hypothesis: Hypothesis, full: ModelFits, max_error: float | None) -> BayesFactor:
     problem, refitter = hypothesis.problem, full.refitter
     is_normal = problem.model.likelihood.is_linear_normal
-    is_collapsed = is_normal and len(problem.nests) <= 1
+    # A constant has no density, which the bridge over all the parameters would need.
+    has_constants = any(parameter.is_constant for parameter in problem.model.parameters)
+    is_collapsed = is_normal and len(problem.nests) <= 1 and not has_constants
 
     def target(estimate: Estimate) -> float:
         # Once the evidence is overwhelming, only its order of magnitude matters.
@@ -97,7 +99,7 @@ def _weigh(hypothesis: Hypothesis, full: ModelFits, max_error: float | None) -> 
         prior = hypothesis.describe()
         return BayesFactor(hypothesis.name, estimate.log, estimate.error, prior, method, notes)
 
-    if is_normal and problem.model.has_normal_coefficients:
+    if is_normal and problem.model.has_normal_coefficients and not problem.bounded:
         method = collapsed if is_collapsed else lines
         logs = method.log_conditionals_at_zero(full.fits[0], hypothesis)
         estimate = hypothesis.density_at_zero(refitter.rng) / average(logs)

@@ -10,11 +10,11 @@ from functools import cached_property
 import numpy as np
 
 from lmer2stan.grammar import OptionError, PriorError, suggest
-from lmer2stan.transpiler import Prior, build_model, priors
+from lmer2stan.transpiler import Parameter, Prior, build_model, priors
 
 from ...fitting.job import Job
 from ...fitting.problem.problem import Problem
-from ...maths.priors import distribution, log_prior
+from ...maths.priors import distribution, log_prior, log_prior_within, tail_masses
 from ...maths.special import log_mean_exp, log_normal_density
 from ...support.arrays import Floats
 from .bridging import Estimate, average
@@ -44,12 +44,19 @@ class Hypothesis:
         return self.job.problem
 
     @property
+    def tested(self) -> Parameter:
+        return self.problem.model.coefficients[self.position]
+
+    @property
     def name(self) -> str:
-        return self.problem.model.coefficients[self.position].name
+        return self.tested.name
 
     @property
     def stated(self) -> Prior | None:
-        return self.problem.model.coefficients[self.position].stated
+        return self.tested.stated
+
+    def has_prior_of(self, other: "Hypothesis") -> bool:
+        return replace(self.tested, key=None) == replace(other.tested, key=None)
 
     def under(self, text: str) -> "Hypothesis":
         stated = {} if text == "default" else {self.name: text}
@@ -60,7 +67,7 @@ class Hypothesis:
         return self._job_with(priors.Normal((value, width)))
 
     def _job_with(self, prior: Prior | None) -> Job:
-        model = self.problem.model.with_prior(self.problem.model.coefficients[self.position], prior)
+        model = self.problem.model.with_prior(self.tested, prior)
         return replace(self.job, problem=replace(self.problem, model=model), form="auto")
 
     def refuse_undefined(self, accepts_default: bool) -> None:
@@ -69,6 +76,15 @@ class Hypothesis:
             f"State the size of effect that you expect: bayes_factor({self.name!r}, "
             "priors='normal(0, ...)')."
         )
+        if self.tested.is_constant:
+            raise PriorError(
+                f"{self.name!r} is held constant, so there is nothing to test. {way_out}"
+            )
+        if self.tested.is_centred and self._is_shifted(self.tested):
+            raise PriorError(
+                f"The class Intercept is at the predictors' means, but {self.name!r} is where "
+                f"they are 0. Centre the predictors, or give it a prior of its own. {way_out}"
+            )
         if self.stated is None and not accepts_default:
             raise PriorError(
                 f"A Bayes factor depends on the prior of {self.name!r}, and you stated none. Ours "
@@ -80,49 +96,55 @@ class Hypothesis:
                 f"Under the flat prior on {self.name!r} there is no Bayes factor: the wider a "
                 f"prior, the more it favours zero. {way_out}"
             )
-        others = self._moves_with.items()
-        if flat := [model.coefficients[k].name for k, p in others if isinstance(p, priors.Flat)]:
+        if flat := [other.name for other in self._moves_with.values() if other.is_flat]:
             raise PriorError(
                 f"The default prior of {self.name!r} moves with {', '.join(flat)}, whose prior is "
                 "flat. That makes it flat too, and then there is no Bayes factor. "
                 f"{way_out}"
             )
-        is_mixed = len({threshold.stated is None for threshold in model.thresholds}) > 1
-        X = self.problem.design.X.to_numpy(dtype=float)
-        if is_mixed and (np.abs(X.mean(axis=0)) > 1e-9 * X.std(axis=0)).any():
+        is_mixed = len({threshold.is_centred for threshold in model.thresholds}) > 1
+        if is_mixed and any(map(self._is_shifted, model.thresholds)):
             raise PriorError(
                 "With your priors on only some thresholds, keeping them in order alters the prior "
                 "of the coefficients. For a Bayes factor, give all thresholds priors or none, or "
                 "centre the predictors."
             )
 
+    def _is_shifted(self, parameter: Parameter) -> bool:
+        """Says whether its prior holds at means of the predictors that are not zero."""
+        sds = self.problem.design.X.to_numpy(dtype=float).std(axis=0)
+        return bool((np.abs(self.problem.centring(parameter)) > 1e-9 * sds).any())
+
     @cached_property
     def _default(self) -> tuple[float, Floats, float]:
         return default_given_stated(self.problem, np.eye(len(self.problem.mean_X))[self.position])
 
     @property
-    def _moves_with(self) -> dict[int, Prior]:
-        """The tested coefficient's default moves with the coefficients that have these priors."""
+    def _moves_with(self) -> dict[int, Parameter]:
+        """The tested coefficient's default moves with these coefficients."""
         if self.stated is not None:
             return {}
         pairs = enumerate(zip(self.problem.model.coefficients, self._default[1], strict=True))
-        return {k: c.prior for k, (c, slope) in pairs if c.stated and slope}
+        return {k: c for k, (c, slope) in pairs if c.stated and slope}
 
-    def _normal_part(self) -> tuple[float, float, dict[int, Prior]]:
+    def _normal_part(self) -> tuple[float, float, dict[int, Parameter]]:
         """Returns the default's mean and sd, averaged over normal priors, and the other priors."""
         (mean, slopes, sd), others = self._default, {}
-        for k, prior in self._moves_with.items():
-            if isinstance(prior, priors.Normal):
+        for k, other in self._moves_with.items():
+            prior = other.prior
+            if other.is_constant:
+                mean += slopes[k] * prior.numbers[0]
+            elif isinstance(prior, priors.Normal) and other.bounds == (None, None):
                 mean += slopes[k] * prior.numbers[0]
                 sd = float(np.hypot(sd, slopes[k] * prior.numbers[1]))
             else:
-                others[k] = prior
+                others[k] = other
         return mean, sd, others
 
     def describe(self) -> str:
         """Writes out the coefficient's marginal prior."""
         if self.stated is not None:
-            return str(self.stated)
+            return f"{self.stated}{self.tested.scope}"
         mean, sd, others = self._normal_part()
         slopes, coefficients = self._default[1], self.problem.model.coefficients
         shifts = "".join(f" {slopes[k]:+.4g} * {coefficients[k].name}" for k in others)
@@ -131,21 +153,35 @@ class Hypothesis:
     def density_at_zero(self, rng: np.random.Generator) -> Estimate:
         """Returns the marginal prior's density at zero."""
         if self.stated is not None:
-            return Estimate(float(log_prior(self.stated, np.zeros(()))), 0)
+            return Estimate(float(self.log_tested(np.zeros((1, self.position + 1)))[0]), 0)
         mean, sd, others = self._normal_part()
         means = np.full((_REPLICATES, _STRATA if others else 1), mean)
-        for k, prior in others.items():
+        for k, other in others.items():
             strata = rng.permuted(np.tile(np.arange(_STRATA), (_REPLICATES, 1)), axis=1)
             levels = (strata + rng.random(strata.shape)) / _STRATA
-            means += self._default[1][k] * distribution(prior).ppf(levels)
+            low, high = tail_masses(other.prior, other.bounds)
+            means += self._default[1][k] * distribution(other.prior).isf(
+                high - (high - low) * levels
+            )
         return average(log_mean_exp(log_normal_density(means, 0, sd)))
 
     def log_tested(self, beta: Floats) -> Floats:
         """Returns the tested coefficient's log prior in each draw."""
         if self.stated is not None:
-            return log_prior(self.stated, beta[:, self.position])
+            return (
+                log_prior_within(self.stated, self.tested.bounds, beta[:, self.position])
+                - self._log_mass
+            )
         constant, slopes, sd = self._default
         return log_normal_density(beta[:, self.position], constant + beta @ slopes, sd)
+
+    @cached_property
+    def _log_mass(self) -> float:
+        """This much of the tested coefficient's stated prior lies within its bounds."""
+        if self.tested.bounds == self.tested.prior.support:
+            return 0
+        low, high = tail_masses(self.tested.prior, self.tested.bounds)
+        return float(np.log(high - low))
 
     @cached_property
     def _rest(self) -> Problem:
@@ -157,12 +193,13 @@ class Hypothesis:
         default = problem.default_prior
         total = log_normal_density(beta @ default.rows.T, default.centre, default.sd).sum(axis=1)
         for k, coefficient in enumerate(problem.model.coefficients):
-            if coefficient.stated and k != self.position:
-                total += log_prior(coefficient.prior, beta[:, k])
+            if coefficient.stated and not coefficient.is_constant and k != self.position:
+                value = beta[:, k] + beta @ problem.centring(coefficient)
+                total += log_prior_within(coefficient.prior, coefficient.bounds, value)
         for k, threshold in enumerate(problem.model.thresholds):
             assert thresholds is not None
-            shift = beta @ problem.mean_X if threshold.stated is None else 0
-            total += log_prior(problem.evaluated(threshold.prior), thresholds[:, k] - shift)
+            value = thresholds[:, k] + beta @ problem.centring(threshold)
+            total += log_prior(problem.evaluated(threshold.prior), value)
         return np.asarray(total)
 
     def log_null_weights(self, beta: Floats) -> Floats:

@@ -90,7 +90,9 @@ def lines_through(fit: Fitted, hypothesis: Hypothesis) -> Iterator[Lines]:
     sigma = auxiliary["sigma"][:, 0] if is_normal else np.ones(len(beta))
     whole = whole_cross_product(problem, pilot.weights, pilot.y)
     first = bool(problem.model.thresholds)
-    numbers = max(problem.n_rows, whole.size, sum(r.D.size for r in pilot.reductions))
+    numbers = max(
+        problem.n_rows * problem.n_predictors, whole.size, sum(r.D.size for r in pilot.reductions)
+    )
     for many, all_effects in fit.effects.chunks():
         for part in chunks(many.stop - many.start, numbers):
             draws = slice(many.start + part.start, many.start + part.stop)
@@ -155,6 +157,9 @@ def _direction(
             for term, span in zip(block.terms, block.spans, strict=True):
                 standard[term.stem] = v[span].transpose(1, 2, 0) / scale
     moves = total @ problem.to_beta.T
+    for k, coefficient in enumerate(problem.model.coefficients, bool(problem.model.thresholds)):
+        if coefficient.is_constant:
+            moves[:, k] = 0
     variance = moves[:, position, None]
     return moves / variance, {stem: v / variance[:, None] for stem, v in standard.items()}
 

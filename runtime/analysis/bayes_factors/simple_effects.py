@@ -9,10 +9,13 @@ from ...data.design.matrices import term_width
 
 def simple_effect(fixed: MatrixCoding, position: int) -> tuple[str, ...]:
     """Says in a sentence where this column's effect holds, unless it holds everywhere."""
-    owners = [term for term in fixed.terms for _ in range(term_width(term))]
-    owners = [term for k, term in enumerate(owners) if k not in fixed.omitted]
-    own = {part.variable for part in owners[position]}
-    wider = [term for term in dict.fromkeys(owners) if own < {part.variable for part in term}]
+    owners = fixed.without_omitted(
+        fed for fed in fixed.fed_terms for _ in range(term_width(fed[1]))
+    )
+    predictor, tested = owners[position]
+    own = {part.variable for part in tested}
+    beside = (term for name, term in dict.fromkeys(owners) if name == predictor)
+    wider = [term for term in beside if own < {part.variable for part in term}]
     if not own or not wider:
         return ()
     labels = ", ".join(":".join(part.variable for part in term) for term in wider)

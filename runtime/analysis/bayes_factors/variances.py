@@ -11,7 +11,7 @@ from ...maths.correlations import (
     lkj_shapes,
     partials_of_factor,
 )
-from ...maths.priors import log_prior
+from ...maths.priors import log_prior, log_prior_within
 from ...maths.special import log_logistic_cdf
 from ...maths.stacks import cholesky
 from ...posterior.draws import Posterior
@@ -40,8 +40,8 @@ def constrain(problem: Problem, points: Floats) -> tuple[Floats, Factors, Floats
     coordinates, total = iter(points.T), np.zeros(len(points))
 
     def scale(parameter: Parameter) -> Floats:
-        log = next(coordinates)
-        total[:] += log + log_prior(problem.evaluated(parameter.prior), np.exp(log))
+        log, prior = next(coordinates), problem.evaluated(parameter.prior)
+        total[:] += log + log_prior_within(prior, parameter.bounds, np.exp(log))
         return np.asarray(np.exp(log))
 
     sigma, factors = scale(problem.model.auxiliary[0]), {}

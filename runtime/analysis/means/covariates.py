@@ -45,13 +45,12 @@ def covariates(design: Design) -> dict[str, Covariate]:
 
 
 def covariate_names(design: Design) -> list[str]:
-    formula = design.formula
-    slopes = [variable for term in formula.random for variable in term.effects.variables]
-    return columns_of(design, [*formula.fixed.variables, *slopes, *offset_variables(design)])
+    return columns_of(design, [*design.formula.regressors, *offset_variables(design)])
 
 
 def offset_variables(design: Design) -> list[Variable]:
-    option, offsets = design.coding.offset, list(design.formula.offsets)
+    option = design.coding.offset
+    offsets = [variable for part in design.formula.fixed_parts for variable in part.offsets]
     if option is not None and option.expression is not None:
         offsets.append(Variable.of(parse_expression(option.expression)))
     return offsets

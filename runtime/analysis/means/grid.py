@@ -35,7 +35,7 @@ def reference_grid(design: Design, shown: list[str], at: Mapping[str, Any] | Non
     products = find_products(columns, free=[*shown, *chosen])
     free = {name: column for name, column in columns.items() if name not in products}
     nesting = find_nesting(design, free)
-    fixed = columns_of(design, design.formula.fixed.variables)
+    fixed = columns_of(design, design.formula.fixed_variables)
     named = {*shown, *chosen}
     nesting = {name: own for name, own in nesting.items() if name in fixed or name not in named}
     # A label that several nests use means something else in each, so the nest is shown too.

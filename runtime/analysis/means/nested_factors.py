@@ -16,7 +16,7 @@ def find_nesting(design: Design, columns: Mapping[str, Covariate]) -> dict[str, 
 
     As in emmeans, either the data or the formula can say so.
     """
-    fixed = columns_of(design, design.formula.fixed.variables)
+    fixed = columns_of(design, design.formula.fixed_variables)
     offsets = columns_of(design, offset_variables(design))
     factors = [name for name in columns if name in fixed and columns[name].is_factor]
     factors = [name for name in factors if len(columns[name].firsts) > 1]
@@ -44,7 +44,7 @@ def _only_within(design: Design, name: str, factors: Mapping[str, Covariate]) ->
 
     Where every level occurs in every nest, crossing the factors gives the same cells.
     """
-    variables = {variable.name: variable for variable in design.formula.fixed.variables}
+    variables = {variable.name: variable for variable in design.formula.fixed_variables}
     terms = [
         columns_of(design, [variables[part.variable] for part in term])
         for term in design.coding.fixed.terms

@@ -7,12 +7,13 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from lmer2stan.transpiler import GroupEffects, Model
+from lmer2stan.transpiler import IDENTITY, GroupEffects, Link, Model
 
 from ...data.design.design import Design
 from ...data.design.replay import Replay
 from ...maths.families.links import link_functions
 from ...support.arrays import Floats, Indices
+from ..arguments import check_choice
 
 # A term comes with its Z on some rows, its effects as (draws, levels, width), and the rows' levels.
 TermOnRows = tuple[GroupEffects, Floats, Floats, Indices]
@@ -36,6 +37,18 @@ class Predicted:
         """The family's other parameters on their own scales, as `law_of` takes them."""
         others = zip(self.model.predictors[1:], self.etas[1:], strict=True)
         return {**self.scalars, **{p.name: link_functions(p.link).mean(eta) for p, eta in others}}
+
+    def parameter(self, name: str, on_link: bool) -> Floats:
+        """Returns one of the family's parameters as (draws, rows), even if it is a scalar."""
+        link, names = (
+            link_functions(link_of(self.model, name)),
+            [p.name for p in self.model.predictors],
+        )
+        if name in names:
+            eta = self.etas[names.index(name)]
+            return eta if on_link else link.mean(eta)
+        scalar = self.scalars[name]
+        return np.zeros_like(self.eta) + (link.of_mean(scalar) if on_link else scalar)
 
     def take(self, rows: Indices | NDArray[np.bool_]) -> "Predicted":
         return replace(self, etas=tuple(eta.T[rows].T for eta in self.etas))
@@ -69,6 +82,16 @@ def predicted(
                 for k in range(own.start, own.stop):
                     etas[name] += effects[..., k].take(index, axis=1) * Z[:, k]
     return Predicted(model, tuple(etas.values()), scalars)
+
+
+def link_of(model: Model, parameter: str) -> Link:
+    """Refuses a parameter that the model lacks. A scalar has the link that its predictor would."""
+    names = [own.name for own in (*model.predictors, *model.auxiliary)]
+    check_choice("parameter", parameter, names)
+    if parameter != names[0]:
+        return next(own.link for own in model.family.auxiliary if own.name == parameter)
+    # The link of a model of categories leads to their probabilities, and not to a parameter.
+    return model.family.link if model.outline.categories is None else IDENTITY
 
 
 def spans_of(feeds: Sequence[str]) -> dict[str, slice]:

@@ -24,6 +24,7 @@ from ...support.arrays import Floats, Indices
 from ...support.threads import map_in_threads, one_blas_thread
 from ..arguments import as_list, by_label, check_choice
 from .estimable import is_inestimable
+from .predicted import link_of
 from .predictor import coded_rows, predictor_by_rows
 from .responses import refuse_impossible
 
@@ -42,6 +43,7 @@ def predict(
     groups: Groups = True,
     prob: float = 0.95,
     *,
+    parameter: str | None = None,
     new_groups: bool = False,
     weights: ByRow = None,
     offset: ByRow = None,
@@ -50,14 +52,15 @@ def predict(
 
     `kind` is "link", "mean" (for the binomial, a probability), "observation" (for the binomial,
     successes), or "category": the probability of each of the response's categories.
+    `parameter` asks for one of the family's own, such as "sigma", in place of the response.
     `groups=False` sets the group effects to zero, and a list of names keeps only those.
     `new_groups=True` draws effects for levels that the fit has not seen, which are else refused.
     `weights` and `offset` stand in, on new data, for the model's options of those names.
     """
     tail_probability(prob)
-    if kind != "category" and not fit.design.family.support.has_mean:
+    if kind != "category" and parameter is None and not fit.design.family.support.has_mean:
         raise OptionError('Unordered categories have no mean or interval. Use kind="category".')
-    prediction = _Prediction(fit, newdata, kind, groups, new_groups, weights, offset)
+    prediction = _Prediction(fit, newdata, kind, groups, new_groups, weights, offset, parameter)
     table = {name: np.empty(prediction.shape) for name in ESTIMATES}
     parts, cores = prediction.chunks(slice(None)), fit.settings.cores
     for positions, found in map_in_threads(lambda values: summarise(values, prob), parts, cores):
@@ -79,6 +82,7 @@ def predict_draws(
     kind: str = "mean",
     groups: Groups = True,
     *,
+    parameter: str | None = None,
     new_groups: bool = False,
     draws: int | None = None,
     weights: ByRow = None,
@@ -92,7 +96,7 @@ def predict_draws(
     count = n_all if draws is None else draws
     if isinstance(count, bool) or not isinstance(count, Integral) or not 1 <= count <= n_all:
         raise OptionError(f"draws must be a whole number from 1 to {n_all}, not {draws!r}.")
-    prediction = _Prediction(fit, newdata, kind, groups, new_groups, weights, offset)
+    prediction = _Prediction(fit, newdata, kind, groups, new_groups, weights, offset, parameter)
     if (needed := 8 * count * np.prod(prediction.shape)) > _MOST_BYTES:
         raise OptionError(
             f"{count:,} draws of {len(prediction.index):,} rows would take {needed / 2**30:.1f} "
@@ -116,11 +120,22 @@ class _Prediction:
         new_groups: bool,
         weights: ByRow,
         offset: ByRow,
+        parameter: str | None,
     ) -> None:
         design = fit.design
         check_choice("kind", kind, _KINDS)
         if kind == "category" and design.categories is None:
             raise OptionError('This model\'s response has no categories. Use kind="mean".')
+        model = fit.posterior.model
+        if parameter is not None:
+            link_of(model, parameter)
+            check_choice("With a parameter, kind", kind, _KINDS[:2])
+            if weights is not None:
+                raise OptionError("A parameter is that of a row of weight 1. Leave out weights.")
+            if offset is not None and parameter != model.predictors[0].name:
+                raise OptionError(f"offset belongs to the mean, and would not change {parameter}.")
+        elif kind == "link":
+            parameter = model.predictors[0].name
         if newdata is None:
             if weights is not None or offset is not None or new_groups:
                 raise OptionError("weights, offset and new_groups belong to new data. Give those.")
@@ -128,15 +143,16 @@ class _Prediction:
         else:
             newdata = read_if_path(newdata)
             self.index = Table(newdata).index
-        self._fit, self._kind = fit, kind
+        self._fit, self._kind, self._parameter = fit, kind, parameter
         weights = by_label("weights", weights, self.index)
         offset = by_label("offset", offset, self.index)
         self._rows = coded_rows(design, newdata, _group_names(design, groups), weights, offset)
         _check_levels(self._rows, new_groups)
-        self._check_weights(weights is not None)
+        if parameter is None or weights is not None:
+            self._check_weights(weights is not None)
         self._terms = design.terms if newdata is None else self._new_terms(newdata)
         if newdata is not None and design.dropped_columns:
-            _refuse_inestimable(design, newdata)
+            _refuse_inestimable(design, newdata, parameter)
         per_row = [len(design.categories or ())] if kind == "category" else []
         self.shape = (len(self.index), *per_row)
 
@@ -145,8 +161,8 @@ class _Prediction:
         rng = np.random.default_rng([fit.seed, _STREAM])
         for positions, found in predictor_by_rows(fit, rows, draws, int(np.prod(self.shape[1:]))):
             eta, auxiliary = found.eta, found.values
-            if self._kind == "link":
-                yield positions, eta
+            if self._parameter is not None:
+                yield positions, found.parameter(self._parameter, self._kind == "link")
                 continue
             refuse_impossible(fit.design.family, eta, positions)
             weights = 1.0 if rows.weights is None else rows.weights[positions]
@@ -163,7 +179,7 @@ class _Prediction:
     def _new_terms(self, newdata: object) -> RowTerms:
         """Reads only what the prediction depends on, so new data can do without the rest."""
         design = self._fit.design
-        if self._kind not in ("mean", "observation"):
+        if self._parameter is not None or self._kind == "category":
             return NO_TERMS
         with_se = self._kind == "observation" or design.formula.additions.truncates
         return design.replay_terms(newdata, with_se, self._rows.trials)
@@ -233,8 +249,8 @@ def _group_names(design: Design, groups: Groups) -> list[str]:
     return [str(name) for name in names]
 
 
-def _refuse_inestimable(design: Design, newdata: object) -> None:
-    if (is_bad := is_inestimable(design, newdata)).any():
+def _refuse_inestimable(design: Design, newdata: object, only: str | None) -> None:
+    if (is_bad := is_inestimable(design, newdata, only)).any():
         raise DataError(
             f"The fitted data say nothing of the combination in {row_name(is_bad.argmax())} of the "
             f"new data: it depends on the dropped {listed(design.dropped_columns)}. Leave it out."

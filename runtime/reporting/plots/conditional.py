@@ -43,7 +43,9 @@ def conditional(
         raise OptionError("at must map predictors to values, as in {'Days': [0, 9]}.")
     design = fit.design
     splits = column_names(design, by)
-    known = [name for name in fixed_predictors(design) if name not in splits]
+    known = [
+        name for name in fixed_predictors(design, options.get("parameter")) if name not in splits
+    ]
     names = known[:MOST_PANELS] if x is None else column_names(design, x)
     if not names:
         raise OptionError("There is no predictor to draw the effect of.")
@@ -86,14 +88,16 @@ def _legend(place: Plot | Axes, curves: Mapping[str, Any], names: list[str], **s
         entry.set_text(plain(label, 24))  # legend() would drop a label that starts with _.
 
 
-def fixed_predictors(design: Design) -> list[str]:
-    return columns_of(design, design.formula.fixed.variables)
+def fixed_predictors(design: Design, parameter: str | None = None) -> list[str]:
+    """Returns those in this parameter's formula if it has any, and else those of all formulas."""
+    own = {part.parameter: part.fixed.variables for part in design.formula.fixed_parts}
+    return columns_of(design, own.get(str(parameter)) or design.formula.fixed_variables)
 
 
 def _is_continuous(design: Design, name: str) -> bool:
     parts = (part for term in design.coding.fixed.terms for part in term)
     factors = {part.variable for part in parts if isinstance(part.coding, FactorCoding)}
-    uses = [v for v in design.formula.fixed.variables if name in names_in(v.expression)]
+    uses = [v for v in design.formula.fixed_variables if name in names_in(v.expression)]
     is_number = any(variable.name not in factors for variable in uses) or not uses
     column = design.frame[name]
     return is_number and column.dtype.kind in "iufM" and column.nunique() > 2

@@ -21,12 +21,17 @@ _MOST_NUMBERS, _FEWEST_DRAWS = 10_000_000, 400
 def coefficients(fit: Fitted, parameters: Names = None, prob: float = 0.95) -> Plot:
     model = fit.posterior.model
     # The intercept is on another scale, and would squeeze the rest.
-    slopes = [c for c in model.coefficients if c.name != "(Intercept)"]
+    slopes = [c for c in model.coefficients if not c.name.endswith("(Intercept)")]
     default = [q.name for q in slopes or model.coefficients or model.parameters]
     names = list(canvas.chosen_parameters(fit, parameters, default[:_MOST_COEFFICIENTS]))
     outer, inner = fit.summary(prob).loc[names], fit.summary(min(prob, 0.5)).loc[names]
-    parts = np.array_split(np.arange(len(names)), -(-len(names) // _MOST_A_COLUMN))
-    figure, grid = panels(len(parts), (5, 1 + 0.2 * len(parts[0])), sharex=True)
+    # Each predictor has its own scale too, and so its own panels.
+    owners = {c.name: k for k, own in enumerate(model.predictors) for c in own.coefficients}
+    scales = np.array([owners.get(name, 0) for name in names])
+    together = [np.flatnonzero(scales == k) for k in np.unique(scales)]
+    parts = [p for own in together for p in np.array_split(own, -(-len(own) // _MOST_A_COLUMN))]
+    size = 5, 1 + 0.2 * max(map(len, parts))
+    figure, grid = panels(len(parts), size, sharex=len(together) == 1)
     for axes, rows in zip(grid, parts, strict=True):
         _intervals(axes, outer.iloc[rows], [names[row] for row in rows])
         middle = inner.iloc[rows]

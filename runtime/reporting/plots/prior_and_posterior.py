@@ -48,6 +48,11 @@ def _some_of_each_kind(model: Model) -> list[str]:
 
 
 def _panel(axes: Axes, parameter: Parameter, posterior: Floats, before: Floats | None) -> str:
+    axes.yaxis.set_visible(False)
+    axes.spines["left"].set_visible(False)
+    if parameter.is_constant:
+        axes.axvline(posterior[0], color=ACCENT)
+        return "held constant"
     low, high = np.quantile(posterior, [0.005, 0.995])
     lower, upper = parameter.bounds
     margin = 0.6 * (high - low) or 1.0
@@ -59,8 +64,6 @@ def _panel(axes: Axes, parameter: Parameter, posterior: Floats, before: Floats |
     low = low if lower is None else max(low, lower)
     high = high if upper is None else min(high, upper)
     axes.stairs(*_density(posterior, low, high, 60), fill=True, color=LIGHT)
-    axes.yaxis.set_visible(False)
-    axes.spines["left"].set_visible(False)
     if before is None:
         return "flat prior" if parameter.is_flat else "its prior depends on other parameters"
     heights, edges = _density(before, low, high, 30)

@@ -25,6 +25,8 @@ def trace(fit: Fitted, parameters: Names = None) -> Plot:
         axes.plot(steps + 1, draws.T, linewidth=0.4, alpha=0.7)
         axes.locator_params(axis="x", nbins=3)
         checks = f"R-hat {rhat[position]:.3f}, ESS {ess[position]:.0f}"
+        if fit.posterior.model.parameters[position].is_constant:
+            checks = "held constant"
         title(axes, f"{plain(name, 38)}\n{checks}", 9)
     text = "Draws after warm-up, a colour for each chain"
     if n_chains > _MOST_CHAINS:
