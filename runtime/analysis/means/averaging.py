@@ -17,6 +17,7 @@ from ..prediction.estimable import is_inestimable
 from ..prediction.predicted import offsets_at, predicted
 from ..prediction.predictor import covariance_factor
 from .estimands import Estimand
+from .over_groups import group_covariance, over_groups
 
 _MOST_NUMBERS = 2**27
 
@@ -48,23 +49,23 @@ def average(fit: Fitted, cells: Cells, estimand: Estimand) -> Averages:
     rows = _coded(design, cells.table, estimand.is_over_groups)
     X = rows.X.to_numpy(dtype=float)
     terms = [
-        (block.Z.to_numpy(dtype=float), covariance_factor(fit, data))
+        (data.term, block.Z.to_numpy(dtype=float), covariance_factor(fit, data))
         for block, data in zip(rows.random, fit.job.problem.terms.values(), strict=False)
     ]
     shares = cells.weights / np.bincount(cells.owners, cells.weights)[cells.owners]
     totals = np.zeros((len(cells.keys), posterior.n_draws))
-    for part in chunks(len(X), posterior.n_draws * max([4, *(Z.shape[1] for Z, _ in terms)])):
-        offsets = offsets_at(posterior.model, rows, part)
-        eta = predicted(posterior.model, X[part], posterior.beta, [], offsets, {}).eta
-        variance = np.zeros_like(eta)
-        for Z, factor in terms:
-            variance += (np.tensordot(factor, Z[part], (1, 1)) ** 2).sum(axis=1)
+    model = posterior.model
+    numbers = max([4, *(term.width for term in model.terms)]) * len(model.predictors) ** 2
+    for part in chunks(len(X), posterior.n_draws * numbers):
+        offsets = offsets_at(model, rows, part)
+        at = predicted(model, X[part], posterior.beta, [], offsets, posterior.auxiliary)
+        covariance = group_covariance(at, ((term, Z[part], factor) for term, Z, factor in terms))
         owners, starts = np.unique(cells.owners[part], return_index=True)
-        weighted = estimand.of_cells(eta, variance) * shares[part]
+        weighted = over_groups(estimand.of_cells, estimand.predictor, at, covariance) * shares[part]
         totals[owners] += np.add.reduceat(weighted, starts, axis=1).T
     draws = estimand.finish(totals)
     remarks = [*estimand.remarks, *cells.remarks, *_offset_remarks(rows.offset)]
-    if design.dropped_columns and len(lost := _inestimable_means(design, cells)):
+    if design.dropped_columns and len(lost := _inestimable_means(design, cells, estimand.only)):
         draws[lost] = np.nan
         remarks.append("NaN where a mean takes in a combination that the data say nothing of")
     return Averages(cells.keys, draws, estimand.label, "; ".join(remarks) + ".")
@@ -88,8 +89,8 @@ def _offset_remarks(offset: Floats | None) -> list[str]:
     return [f"the offset is {low}" if low == high else f"the offset runs from {low} to {high}"]
 
 
-def _inestimable_means(design: Design, cells: Cells) -> Indices:
-    lost = np.unique(cells.owners[is_inestimable(design, cells.table)])
+def _inestimable_means(design: Design, cells: Cells, only: str | None) -> Indices:
+    lost = np.unique(cells.owners[is_inestimable(design, cells.table, only)])
     if len(lost) == len(cells.keys):
         raise DataError(
             "Each of these means takes in a combination of predictors that the data say nothing "

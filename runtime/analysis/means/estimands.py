@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from lmer2stan.grammar import OptionError, names_in
-from lmer2stan.transpiler import IDENTITY, Support
+from lmer2stan.transpiler import IDENTITY, Model, Support
 
 from ...data.design.design import Design
 from ...data.design.table import Table
@@ -18,7 +18,9 @@ from ...posterior.fitted import Fitted
 from ...support.arrays import Floats, Indices
 from ..arguments import check_choice
 from ..prediction.left_side import Growth, Inverse, evaluator_on, invert
+from ..prediction.predicted import Predicted, link_of
 from ..prediction.responses import mean_over_groups, normal_average, truncated_mean_over_groups
+from .over_groups import OverOne
 
 _UNCHANGED = Inverse(())
 _GROUPS = {"typical": "typical group", "average": "averaged over groups"}
@@ -30,13 +32,16 @@ class Estimand:
 
     label: str
     remarks: tuple[str, ...]  # The first names the scale.
-    # It takes the cells' linear predictor and its variance between groups, both (draws, cells).
-    of_cells: Callable[[Floats, Floats], Floats] = lambda eta, _: eta
+    of_cells: OverOne = lambda at, _: at.eta
     finish: Callable[[Floats], Floats] = _UNCHANGED
     is_over_groups: bool = False
+    predictor: int = 0  # `of_cells` takes the variance between groups of the one at this position.
+    only: str | None = None  # If it depends on just one of the family's parameters, this is it.
 
 
-def find_estimand(fit: Fitted, scale: str, groups: str, statistic: str | None) -> Estimand:
+def find_estimand(
+    fit: Fitted, scale: str, groups: str, statistic: str | None, parameter: str | None
+) -> Estimand:
     check_choice("scale", scale, ("response", "link"))
     check_choice("groups", groups, tuple(_GROUPS))
     if statistic is not None:
@@ -47,27 +52,54 @@ def find_estimand(fit: Fitted, scale: str, groups: str, statistic: str | None) -
             'Unordered categories have no mean. predict(kind="category") gives their probabilities.'
         )
     law = law_of(design.family, fit.posterior.auxiliary, scores=design.category_scores)
-    if scale == "response":
-        found = _of_response(fit, law, statistic)
+    mean_name = fit.posterior.model.predictors[0].name
+    if parameter is not None:
+        if statistic is not None:
+            raise OptionError("statistic belongs to the response. Leave it out with a parameter.")
+        found = _of_parameter(fit.posterior.model, parameter, scale == "link")
+    elif scale == "response":
+        found = _of_response(fit, law, statistic, groups == "average")
     elif statistic == "median":
         raise OptionError('A median is on the response\'s scale. Leave out scale="link".')
     else:
         link, left = law.scale, design.formula.response_name
         label = f"mean of {left}" if link is IDENTITY else f"linear predictor ({link})"
-        found = Estimand(label, ("On the link scale",))
+        found = Estimand(label, ("On the link scale",), only=mean_name)
     if not design.random:
         return found
     label = f"{found.label}, {_GROUPS[groups]}"
     return replace(found, label=label, is_over_groups=groups == "average")
 
 
-def _of_response(fit: Fitted, law: ResponseLaw, statistic: str | None) -> Estimand:
+def _of_parameter(model: Model, name: str, on_link: bool) -> Estimand:
+    link, names = link_of(model, name), [predictor.name for predictor in model.predictors]
+
+    def of_cells(at: Predicted, variance: Floats) -> Floats:
+        if on_link or name not in names or link is IDENTITY or not variance.any():
+            return at.parameter(name, on_link)
+        if link.power < 0:
+            raise OptionError(f"Under the {link} link the average over groups is not finite.")
+        eta, sd = at.parameter(name, True), np.sqrt(variance)
+        widest = max(float(sd.max()), 1) if link.has_unit_scale else 1
+        reach = 7 + (widest if link.kind == "log" else 0)
+        return normal_average(link_functions(link).mean, eta, sd, 0.6 / widest, reach)
+
+    label = f"{link} of {name}" if on_link and link is not IDENTITY else name
+    remark = "On the link scale" if on_link else f"On the scale of {name}"
+    position = names.index(name) if name in names else 0
+    return Estimand(label, (remark,), of_cells, predictor=position, only=name)
+
+
+def _of_response(
+    fit: Fitted, law: ResponseLaw, statistic: str | None, is_over_groups: bool
+) -> Estimand:
     design, family = fit.design, fit.design.family
     is_truncated = design.terms.is_truncated
     has_median = family.is_symmetric and family.link is IDENTITY and not is_truncated
     name, inverse = _users_units(design, has_median)
     is_linear = inverse.growth is Growth.LINEAR
-    is_normal = fit.posterior.model.likelihood.is_linear_normal and not family.logs_response
+    is_normal = family.is_normal and not (family.logs_response or is_truncated)
+    is_normal = is_normal and design.terms.se is None
     has_mean = is_linear or (inverse.growth is Growth.SMOOTH and is_normal)
     if statistic == "mean" and not has_mean:
         raise OptionError(
@@ -81,22 +113,30 @@ def _of_response(fit: Fitted, law: ResponseLaw, statistic: str | None) -> Estima
                 f"family with the {family.link} link. "
                 'Use statistic="mean".'
             )
+        model = fit.posterior.model
+        mean_name = model.predictors[0].name
+        if is_over_groups and any(t.cors and {mean_name} < set(t.feeds) for t in model.terms):
+            raise OptionError(
+                "The groups' effects on the mean are correlated with their other effects, which "
+                'moves the median over all groups. Use groups="typical".'
+            )
         remark = "Computed on the link scale and carried back to the response scale"
         mean = link_functions(law.scale).mean
-        return Estimand(f"median of {name}", (remark,), finish=lambda eta: inverse(mean(eta)))
+        return Estimand(
+            f"median of {name}", (remark,), finish=lambda eta: inverse(mean(eta)), only=mean_name
+        )
 
     weight, remarks = 1.0, ["On the response scale"]
     uses_variance = family.logs_response or is_truncated or not is_linear
     if design.weights is not None and family.weights_are_precisions and uses_variance:
         weight = float(design.weights.mean())
         remarks.append(f"for an observation of weight {weight:.6g}")
-    law = law_of(family, law.values, weight, scores=law.scores)
-    truncated = _truncated(design, law) if is_truncated else None
     remarks += ["within the bounds of trunc()"] if is_truncated else []
 
-    def of_cells(eta: Floats, variance: Floats) -> Floats:
-        if truncated:
-            return inverse(truncated_mean_over_groups(truncated, eta, variance))
+    def of_cells(at: Predicted, variance: Floats) -> Floats:
+        eta, law = at.eta, law_of(family, at.values, weight, scores=design.category_scores)
+        if is_truncated:
+            return inverse(truncated_mean_over_groups(_truncated(design, law), eta, variance))
         if is_linear:
             return inverse(mean_over_groups(law, eta, variance))
         sd = np.sqrt(variance + law.variance(0))

@@ -86,7 +86,7 @@ def predicted(
 
 def link_of(model: Model, parameter: str) -> Link:
     """Refuses a parameter that the model lacks. A scalar has the link that its predictor would."""
-    names = [own.name for own in (*model.predictors, *model.auxiliary)]
+    names = [own.name for own in model.predictors] + [own.name for own in model.auxiliary]
     check_choice("parameter", parameter, names)
     if parameter != names[0]:
         return next(own.link for own in model.family.auxiliary if own.name == parameter)
