@@ -238,4 +238,5 @@ class Model:
     @property
     def has_normal_coefficients(self) -> bool:
         """Whether the coefficients' log prior is quadratic, so that they can be integrated."""
-        return all(isinstance(c.prior, JointNormal | Normal | Flat) for c in self.coefficients)
+        is_quadratic = (isinstance(c.prior, JointNormal | Normal | Flat) for c in self.coefficients)
+        return all(is_quadratic) and not self.bounded_coefficients

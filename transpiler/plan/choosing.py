@@ -94,8 +94,10 @@ def plan_fast(model: Model, facts: Facts, form: str) -> Plan:
         return _with_largest_block_integrated(model, plan, facts) if form == "auto" else plan
     each = zip(facts.nests, facts.n_patterns, strict=True)
     nests = tuple(_plan_nest(nest, n_patterns, "integrated") for nest, n_patterns in each)
+    # The sampler needs something left to sample.
+    has_others = any(not q.is_constant for q in model.parameters[len(model.coefficients) :])
     coefficients: CoefficientTreatment = (
-        "integrated" if model.has_normal_coefficients else "standardised"
+        "integrated" if model.has_normal_coefficients and has_others else "standardised"
     )
     coefficients = "whitened" if _whitening_is_cheaper(model, nests) else coefficients
     return Plan(

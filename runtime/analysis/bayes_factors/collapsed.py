@@ -111,7 +111,7 @@ def marginal_likelihood(samples: ModelFits, position: int) -> Estimate:
     centre, factor = shaping.mean(axis=0), np.diag(shaping.std(axis=0))
     covariance = np.atleast_2d(np.cov(shaping[:, :n_variances].T))
     factor[:n_variances, :n_variances] = np.linalg.cholesky(covariance)
-    if job.problem.model.has_normal_coefficients and not job.problem.bounded:
+    if job.problem.model.has_normal_coefficients:
         centre[n_variances:] = 0
         factor[n_variances:, n_variances:] = np.eye(job.problem.model.n_eliminated)
 

@@ -99,7 +99,7 @@ def _weigh(hypothesis: Hypothesis, full: ModelFits, max_error: float | None) -> 
         prior = hypothesis.describe()
         return BayesFactor(hypothesis.name, estimate.log, estimate.error, prior, method, notes)
 
-    if is_normal and problem.model.has_normal_coefficients and not problem.bounded:
+    if is_normal and problem.model.has_normal_coefficients:
         method = collapsed if is_collapsed else lines
         logs = method.log_conditionals_at_zero(full.fits[0], hypothesis)
         estimate = hypothesis.density_at_zero(refitter.rng) / average(logs)
