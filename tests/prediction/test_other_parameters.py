@@ -142,3 +142,26 @@ def test_a_saved_fit_predicts_and_prints_the_same(tmp_path):
     assert "Fixed effects of sigma (log link):" in repr(loaded) == repr(fit)
     own = by_hand(fit)[1][:, :1] / np.exp(column(fit, "sigma_a") * A[0] + Z[0] / 9)
     assert loaded.coef()["subj"]["sigma_(Intercept)"].iloc[0] == pytest.approx(np.log(own).mean())
+
+
+def test_shares_of_variance_use_the_mean_and_the_average_residual():
+    fit = linked()
+    fixed, between = pooled(fit, "x") ** 2 * X.var(ddof=1), pooled(fit, "sd_(Intercept)|subj") ** 2
+    residual = (by_hand(fit)[1] ** 2).mean(axis=1)
+    assert_summarises(fit.icc(), between / (between + residual))
+    total = (fixed + between + residual)[:, None]
+    assert_summarises(fit.r2(), np.column_stack([fixed, fixed + between]) / total)
+
+
+def test_a_zero_inflated_mean_averages_over_correlated_effects():
+    table = DATA.assign(count=DATA["count"] * DATA["hit"])
+    formula = "bf(count ~ 1 + (1 | p | subj), zi ~ a + (1 | p | subj))"
+    fit = short_fit(formula, table, family="zero_inflated_poisson")
+    sd, other = (column(fit, f"sd_{name}(Intercept)|subj") for name in ("", "zi_"))
+    # Weighting the groups by their rates shifts the log odds of a zero by the covariance.
+    shift = column(fit, "cor_zi_(Intercept).(Intercept)|subj") * sd * other
+    nodes, masses = np.polynomial.hermite_e.hermegauss(60)
+    odds = column(fit, "zi_(Intercept)") + column(fit, "zi_a") + shift + other * nodes
+    rate = np.exp(column(fit, "(Intercept)") + sd**2 / 2)[:, 0]
+    expected = rate * (special.expit(-odds) @ masses) / masses.sum()
+    assert_summarises(fit.means(at={"a": 1}, groups="average"), expected)
