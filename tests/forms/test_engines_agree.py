@@ -41,8 +41,12 @@ PROGRAMS = {
     "direct_logit": case(f"{TRIALS} ~ x + offset(z / 5)", family="binomial", form="direct"),
     "poisson": case("count ~ 0 + (1 | pupil)", family="poisson", offset="log(w)"),
     "negative_binomial": case("count ~ x + cs(0 + f | item)", family="negative_binomial"),
-    "weighted_counts": case("count ~ x", family="negative_binomial", weights="w"),
-    "student": case(f"y ~ x + {WIDE} + (1 | item)", RAGGED, family="student", weights="w"),
+    "weighted_counts": case(
+        "count | cens(time %% 4 - 1, count + 2) ~ x", family="negative_binomial", weights="w"
+    ),
+    "student": case(
+        f"y | trunc(lb = 0) ~ x + {WIDE} + (1 | item)", RAGGED, family="student", weights="w"
+    ),
     "inverse_gaussian": CASES["inverse_gaussian_identity"],
     "direct_cumulative": case("rating ~ x", family="cumulative", form="direct"),
     "cumulative_weighted": CASES["cumulative_weighted"],
@@ -56,7 +60,9 @@ PROGRAMS = {
     "direct_probit": case("rating ~ x", family="cumulative", link="probit", form="direct"),
     "direct_identity": case(f"{TRIALS} ~ a", family="binomial", link="identity", form="direct"),
     "direct_bernoulli": case("hit ~ a", family="binomial", link="identity", form="direct"),
-    "direct_gamma": case("rt ~ a", family="gamma", link="inverse", form="direct"),
+    "direct_gamma": case(
+        "rt | trunc(rt / 2, 3 * rt) ~ a", family="gamma", link="inverse", form="direct"
+    ),
 }
 
 
