@@ -27,9 +27,11 @@ def test_a_meta_analysis_against_quadrature():
     )
     joint = each.prod(axis=0) * stats.norm.pdf(mean) * stats.norm.pdf(sd, 0, 0.5)
     joint /= joint.sum()
-    draws = fit.draws()["sd_(Intercept)|study"].to_numpy().reshape(fit.posterior.shape)
+    draws = np.ravel(fit.draws("`sd_(Intercept)|study`")).reshape(fit.posterior.shape)
     assert_follows(draws, lambda x: np.interp(x, sd + 0.002, joint.sum(axis=0).cumsum()))
-    assert fit.loo().elpd == pytest.approx(-np.log((joint / each).sum(axis=(1, 2))).sum(), abs=0.15)
+    assert fit.loo().elpd == pytest.approx(
+        -np.log((joint / np.maximum(each, 1e-300)).sum(axis=(1, 2))).sum(), abs=0.15
+    )
     at_zero = joint[400].sum() / 0.005 / stats.norm.pdf(0)
     assert fit.bayes_factor("(Intercept)").bf10 == pytest.approx(1 / at_zero, rel=0.1)
     share = draws**2 / (draws**2 + np.mean(STUDIES["s"] ** 2))
@@ -75,7 +77,7 @@ def test_a_truncated_response_is_predicted_within_its_bounds(tmp_path):
     fit = lmer2stan.load(tmp_path / "saved.fit")
 
     def mean_above(least, eta):
-        sigma = fit.draws()["sigma"].to_numpy()[:, None]
+        sigma = np.ravel(fit.draws("sigma"))[:, None]
         return eta + sigma * stats.norm.pdf((least - eta) / sigma) / stats.norm.sf(
             (least - eta) / sigma
         )
@@ -88,7 +90,7 @@ def test_a_truncated_response_is_predicted_within_its_bounds(tmp_path):
     with pytest.raises(lmer2stan.DataError, match="no column 'least'"):
         fit.predict(new[["a"]], groups=False)
     nodes, masses = np.polynomial.hermite_e.hermegauss(30)
-    sd = fit.draws()["sd_(Intercept)|subj"].to_numpy()[:, None]
+    sd = np.ravel(fit.draws("`sd_(Intercept)|subj`"))[:, None]
     averaged = mean_above(9, eta[:, :1] + sd * nodes) @ masses / masses.sum()
     assert fit.means("a", groups="average")["mean"][0] == pytest.approx(averaged.mean())
     with pytest.raises(lmer2stan.OptionError, match="no median"):
@@ -101,7 +103,7 @@ def test_censored_rows_count_as_ranges():
     formula = "rt | cens(is_late) ~ x + (1 | subj)"
     fit = sampled(formula, table, family="lognormal", draws=250)
     law = stats.lognorm(
-        fit.draws()[["sigma"]].to_numpy(), scale=np.exp(fit.predict_draws(kind="link"))
+        np.ravel(fit.draws("sigma")).reshape(-1, 1), scale=np.exp(fit.predict_draws(kind="link"))
     )
     wanted = np.where(table["is_late"], law.logsf(450), law.logpdf(table["rt"]))
     found = fit.to_arviz(log_likelihood=True)["log_likelihood"]["y"].to_numpy()
@@ -110,7 +112,7 @@ def test_censored_rows_count_as_ranges():
     assert surely == maybe == pytest.approx(1 - table["is_late"].mean())
     plain = sampled("rt ~ x + (1 | subj)", table, family="lognormal", draws=250)
     with pytest.raises(lmer2stan.Error, match="censored differently"):
-        lmer2stan.loo_compare({"censored": fit, "plain": plain})
+        lmer2stan.compare_loo({"censored": fit, "plain": plain})
     with pytest.raises(lmer2stan.FormulaError, match="Simulate without cens"):
         lmer2stan.simulate(formula, table, fit.summary()["mean"], family="lognormal")
 

@@ -39,8 +39,73 @@ REFERENCES = {
         lambda eta, p, n: stats.nbinom(p["shape"], p["shape"] / (p["shape"] + np.exp(eta))),
     ),
     "binomial": ("k", lambda eta, p, n: stats.binom(n, special.expit(eta))),
+    "beta": ("share", lambda eta, p, n: stats.beta(*p["phi"] * special.expit([eta, -eta]))),
+    "shifted_lognormal": ("rt", lambda eta, p, n: stats.lognorm(p["sigma"], p["ndt"], np.exp(eta))),
+    "exgaussian": (
+        "y",
+        lambda eta, p, n: stats.exponnorm(p["beta"] / p["sigma"], eta - p["beta"], p["sigma"]),
+    ),
 }
-VALUES = {"sigma": 0.6, "nu": 5.0, "shape": 2.5}
+VALUES = {
+    "sigma": 0.6,
+    "nu": 5.0,
+    "shape": 2.5,
+    "phi": 7.0,
+    "ndt": 0.4,
+    "beta": 0.9,
+    "zi": 0.2,
+    "hu": 0.2,
+}
+
+
+class WithZeros:
+    """A distribution that is another, times `share`, above 0. The rest of its mass is at 0."""
+
+    def __init__(self, base, share):
+        self.base, self.share, self.support = base, share, base.support
+
+    def sf(self, y):
+        return np.where(y < 0, 1, self.share * self.base.sf(y))
+
+    def cdf(self, y):
+        return 1 - self.sf(y)
+
+    def ppf(self, shares):
+        return self.base.isf(np.minimum((1 - np.array(shares)) / self.share, 0.99))
+
+    def expect(self, lb, ub, conditional):
+        above = self.base.expect(lb=lb, ub=ub) * self.share
+        return above / (self.cdf(ub) - (self.cdf(lb - is_count(self.base)) if lb > 0 else 0))
+
+
+def is_count(law):
+    return hasattr(getattr(law, "base", law), "pmf")
+
+
+def log_density(law, y):
+    if isinstance(law, WithZeros):
+        return np.where(y == 0, np.log(law.cdf(0)), np.log(law.share) + log_density(law.base, y))
+    return law.logpmf(y) if is_count(law) else law.logpdf(y)
+
+
+def with_zeros(family, chance):
+    column, base_at = REFERENCES[family]
+
+    def law(eta, p, n):
+        base = base_at(eta, p, n)
+        return WithZeros(base, (1 - p[chance]) / (base.sf(0) if chance == "hu" else 1))
+
+    return column, law
+
+
+REFERENCES |= {
+    f"{prefix}_{family.replace('ative_', '')}": with_zeros(family, chance)
+    for prefix, chance, families in [
+        ("zero_inflated", "zi", ["poisson", "negative_binomial", "binomial", "beta"]),
+        ("hurdle", "hu", ["poisson", "negative_binomial", "gamma", "lognormal"]),
+    ]
+    for family in families
+}
 
 
 def test_every_family_with_tails_has_a_reference():
@@ -50,23 +115,27 @@ def test_every_family_with_tails_has_a_reference():
 def with_ranges(family):
     """The rows take every code of censoring in turn, and every kind of bounds that suits it."""
     table = simulated().iloc[:96].copy()
+    table["share"] = special.expit(table["y"] / 10 - 1)
     y, row = table[REFERENCES[family][0]], np.arange(96)
     step = 1 if find_family(family).support.is_discrete else 0.1 * y.min()
     table["n"] += 5
     table["r"], table["end"], table["c"] = y, y + 2 * step, row % 4 - 1
     table["lb"] = np.where((row // 4 % 2 == 0) & (table["c"] != -1), y - step, -np.inf)
+    if find_family(family).point_masses:
+        table["r"] = y.mask((row % 16 == 13), 0)
+        table["lb"] = table["lb"].where(table["lb"] > 0, -np.inf)
     table["ub"] = np.where((row // 8 % 2 == 0) & (table["c"] != 1), y + 3 * step, np.inf)
     return table
 
 
 def expected(law, table, terms):
-    y, is_discrete = table["r"], hasattr(law, "logpmf")
-    each = law.logpmf(y) if is_discrete else law.logpdf(y)
+    y, is_discrete = table["r"], is_count(law)
+    each = log_density(law, y)
     if "cens" in terms:
         inside = np.log(
             np.maximum(law.cdf(table["end"]) - law.cdf(y), law.sf(y) - law.sf(table["end"]))
         )
-        each = np.choose(table["c"] + 1, [law.logcdf(y), each, law.logsf(y), inside])
+        each = np.choose(table["c"] + 1, [np.log(law.cdf(y)), each, np.log(law.sf(y)), inside])
     if "trunc" in terms:
         each = each - np.log(law.cdf(table["ub"]) - law.cdf(table["lb"] - is_discrete))
     return each * table["w"].to_numpy() if "weights" in terms else each
@@ -84,7 +153,9 @@ def check_likelihood(family, terms):
     whole, prior = (Evaluator(p.code, pack(p, job.problem, None)) for p in programs)
     point = Space(job.program.compiled.parameters, job.problem, job.pilot).centre
     at = whole.outputs(point)
-    eta, values = job.problem.design.X.to_numpy() @ at.pop("beta"), dict(at)
+    eta = job.problem.design.X.to_numpy() @ at["beta"]
+    at = {own.name: at[own.variable] for own in job.problem.model.auxiliary}
+    values = dict(at)
     if "se(" in terms:
         assert ("sigma" in at) == ("sigma" in terms)
         values["sigma"] = np.sqrt(at.get("sigma", 0) ** 2 + table["w"].to_numpy() ** 2)
@@ -108,7 +179,7 @@ def test_censored_and_truncated_likelihood(family):
         ("gaussian", "weights(w)"),
         ("gaussian", "weights(w) + se(w) + cens(c, end)"),
         ("student", "se(w, sigma = TRUE) + trunc(lb, ub)"),
-        ("lognormal", "trunc(lb, ub)"),
+        ("lognormal", "trunc(lb, ub) + weights(w)"),
         ("gamma", "weights(w)"),
         ("binomial", "weights(w)"),
         ("poisson", "cens(c, end) + weights(w)"),
@@ -125,8 +196,8 @@ def test_truncated_means_and_draws(family, shares):
     eta = 2.2 if REFERENCES[family][0] == "count" else -0.3
     reference = REFERENCES[family][1](eta, VALUES, int(trials))
     low, high = np.where(np.isin(shares, [0, 1]), [-np.inf, np.inf], reference.ppf(shares))
-    is_discrete = hasattr(reference, "logpmf")
-    low -= is_discrete
+    is_discrete = is_count(reference)
+    low = -np.inf if is_discrete and low == 0 else low - is_discrete
     law = law_of(find_family(family), VALUES, trials=trials)
     truncated = Truncated(law, np.array([low]), np.array([high]))
     bottom, top = reference.support()
@@ -191,7 +262,8 @@ def test_every_coding_of_censoring_says_the_same():
         ("y | trials(4) + cens(1)", {"family": "binomial"}, "row 4.*no values beyond"),
         ("y | cens(c == 1)", {"family": "cumulative"}, r"cens\(\) is not available"),
         ("y | se(s)", {"family": "lognormal"}, "gaussian or the student"),
-        ("y | weights(s) + trunc(lb = 0)", {}, "no likelihood"),
+        ("y | weights(s) + cens(0) + trunc(lb = 0)", {}, "no likelihood"),
+        ("y | trunc(lb = 0)", {"family": "hurdle_gamma"}, "Leave that bound out"),
         ("y | weights(s)", {"weights": "s"}, "Keep one"),
         ("y | se(s)", {"weights": "s"}, "Keep one"),
         ("y | cens(c == 1)", {"priors": {"sigma": "flat"}}, "cannot be shown"),

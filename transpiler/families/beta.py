@@ -9,6 +9,7 @@ from ..stan.variables import statistic
 from .family import Auxiliary, Family, ResponseData, StanArguments, Support, Symbols, applied
 from .links import CLOGLOG, LOGIT, PROBIT
 from .negative_binomial import above_zero, log_multisets
+from .tails import Cut, StanTails
 
 
 def _typical_precision(response: ResponseData) -> Expr:
@@ -40,6 +41,14 @@ class Beta(Family):
         height = call("lgamma", given.parameters["phi"]) - call("lgamma", 1 + a) + log_a
         height = height - call("lgamma", 1 + b) + log_b
         return height + (a - 1).times(given.log_y) + (b - 1).times(log1m_y)
+
+    def tails(self, cut: Cut) -> StanTails:
+        eta, phi = cut.let("eta", cut.eta), cut.parameters["phi"]
+        a, b = (
+            phi.times(call("exp", log(eta)))
+            for log in (self.link.log_mean, self.link.log_complement)
+        )
+        return cut.beta(call("logit", cut.at), a, b)
 
     def notation(self, symbols: Symbols) -> Math:
         return applied(Text("Beta"), *_named(symbols))

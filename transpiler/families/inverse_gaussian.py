@@ -47,11 +47,7 @@ class InverseGaussian(Family):
         normal = cut.normal(root.times(ratio - 1))
         far = call("log_Phi", cut.let("far", -root.times(ratio + 1)))
         reflected = cut.let("reflected", 2 * precision.times(ratio) + far)
-        below, above = cut.let("normal_below", normal.below), cut.let("normal_above", normal.above)
-        return StanTails(
-            below + call("log1p_exp", reflected - below),
-            above + call("log1m_exp", reflected - above),
-        )
+        return cut.moved(normal, reflected)
 
     def notation(self, symbols: Symbols) -> Math:
         return symbols.by_mean("InverseGaussian", symbols.precision)

@@ -1,6 +1,7 @@
 """What the families share that give 0, or 0 and 1, a chance of their own around a base family."""
 
 from abc import abstractmethod
+from dataclasses import replace
 from typing import ClassVar
 
 from ..priors import BetaPrior
@@ -8,6 +9,7 @@ from ..stan.tree import AddToTarget, Assign, Expr, Statement, call, let
 from .family import Auxiliary, Family, StanArguments
 from .links import LOGIT
 from .subsets import Subset
+from .tails import Cut, StanTails
 
 # Each piece is some of the rows, with a term of their log densities.
 Piece = tuple[StanArguments, Expr]
@@ -63,6 +65,18 @@ class Mixture(Family):
             assert rows.subset is not None
             given.body.append(Assign(each[rows.subset.rows], rows.spread(value)))
         return each
+
+    def tails(self, cut: Cut) -> StanTails:
+        """Above any value from 0 up lie only responses of the base family."""
+        above = self.base.tails(cut).above + call("log1m", cut.parameters[self.added[0].name])
+        if self.is_cut_at_zero:
+            above -= self.base.tails(replace(cut, name=f"{cut.name}_zero", at=0 * cut.at)).above
+        above = cut.let("beyond", above)
+        return StanTails(call("log1m_exp", above), above)
+
+    @property
+    def has_tails(self) -> bool:
+        return self.base.has_tails and self.point_masses == (0,)
 
     def _ordinary(self, given: StanArguments) -> StanArguments:
         subset = self.ordinary_rows(given.response.real_y, given.named("other"))

@@ -21,8 +21,7 @@ class Poisson(Family):
 
     def tails(self, cut: Cut) -> StanTails:
         """There are at most k events if the wait for event k + 1 is longer than the mean."""
-        wait = cut.gamma(call("exp", self.link.log_mean(cut.eta)), cut.at + 1)
-        return StanTails(wait.above, wait.below)
+        return cut.gamma(call("exp", self.link.log_mean(cut.eta)), cut.at + 1).mirrored
 
     def log_chance_of_zero(self, given: StanArguments) -> Expr:
         return -call("exp", self.link.log_mean(given.eta))

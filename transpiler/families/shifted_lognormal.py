@@ -7,6 +7,7 @@ from ..stan.variables import statistic
 from .family import SIGMA, Auxiliary, Family, StanArguments, Support, Symbols, applied
 from .gaussian import log_normal_density
 from .links import IDENTITY
+from .tails import Cut, StanTails
 
 
 def _smallest(y: Expr) -> Expr:
@@ -41,6 +42,11 @@ class ShiftedLognormal(Family):
     def log_density(self, given: StanArguments) -> Expr:
         logged = _logged(given)
         return log_normal_density(logged, given.eta, given.parameters["sigma"]) - logged
+
+    def tails(self, cut: Cut) -> StanTails:
+        """A bound below ndt cuts off nothing."""
+        rest = call("fmax", cut.at - cut.parameters["ndt"], 1e-300)
+        return cut.normal((call("log", rest) - cut.eta).over(cut.parameters["sigma"]))
 
     def notation(self, symbols: Symbols) -> Math:
         return "δ", "+", applied(Text("LogNormal"), symbols.mean, symbols.variance)

@@ -13,6 +13,10 @@ class StanTails:
     below: Expr
     above: Expr
 
+    @property
+    def mirrored(self) -> "StanTails":
+        return StanTails(self.above, self.below)
+
 
 @dataclass(frozen=True)
 class Cut:
@@ -44,6 +48,13 @@ class Cut:
         """Those of a beta variable at the value that has this logit."""
         arguments = self.let("logit", logit), self.let("a", a), self.let("b", b)
         return self._of_odds(call("beta_log_odds", *arguments))
+
+    def moved(self, tails: StanTails, log_mass: Expr) -> StanTails:
+        """The tails once this mass has moved from above the value to below it."""
+        gains, loses = self.let("gains", tails.below), self.let("loses", tails.above)
+        return StanTails(
+            gains + call("log1p_exp", log_mass - gains), loses + call("log1m_exp", log_mass - loses)
+        )
 
     def _of_odds(self, log_odds: Expr) -> StanTails:
         log_odds = self.let("log_odds", log_odds)

@@ -71,10 +71,10 @@ def refuse_unfit_additions(formula: Formula, family: Family, has_weights_option:
         name for name, _ in formula.constants
     ]:
         raise FormulaError("With se(s) there is no sigma to model. Write se(s, sigma = TRUE).")
-    if added.weights and bound:
+    if added.weights and added.censoring and bound:
         raise FormulaError(
-            "weights() cannot be combined with trunc(). brms weights the density but not the "
-            "probability of the bounds, which is no likelihood. Repeat the rows instead.",
+            "weights() cannot be combined with both cens() and trunc(). brms then does not weight "
+            "the probability of the bounds, which gives no likelihood. Repeat the rows instead.",
             added.weights.expression.span,
         )
     if has_weights_option and (added.weights or added.se):

@@ -71,6 +71,9 @@ class TermReader:
         lower = self._end(added.lower) if added.lower else -infinite
         upper = self._end(added.upper) if added.upper else infinite
         self._rows.refuse(lower >= upper, "The lower bound", lower, "It must be below the upper.")
+        if self._family.point_masses:
+            rule = f"The {self._family.name} family has no values below 0. Leave that bound out."
+            self._rows.refuse(np.isfinite(lower) & (lower <= 0), "The lower bound", lower, rule)
         # A count may equal its lower bound, so its range begins above the count before.
         lower = lower - self._family.support.is_discrete
         rule = f"That leaves the {self._family.name} family no values."
@@ -106,6 +109,9 @@ class TermReader:
         is_exact = codes == _NONE
         rule = f"It is censored, but the {self._family.name} family has no values beyond it."
         rows.refuse(~is_exact & ((low >= self._most) | (high <= self._least)), response, y, rule)
+        if self._family.point_masses and not self._family.support.is_discrete:
+            rule = f"In the {self._family.name} family, a range cannot begin or end at 0."
+            rows.refuse(~is_exact & (y == 0), response, y, rule)
         low, high = self._opened(low, high)
         rule = "It is censored so that any value is possible, and says nothing. Remove the row."
         rows.refuse(~is_exact & np.isinf(low) & np.isinf(high), response, y, rule)

@@ -7,6 +7,7 @@ from lmer2stan.grammar import OptionError
 from ...support.arrays import Floats
 from ..special import log_gamma, log_logistic_cdf, log_multisets
 from .law import ResponseLaw, log_gamma_draws
+from .tails import Tails, beta_tails
 
 
 class BetaLaw(ResponseLaw):
@@ -18,6 +19,13 @@ class BetaLaw(ResponseLaw):
 
     def log_constant(self, y: Floats) -> Floats:
         return np.asarray(-np.log(y) - np.log1p(-y))
+
+    def log_tails(self, y: Floats, eta: Floats) -> Tails:
+        log_a, log_b = self._log_shapes(eta)
+        return beta_tails(np.log(y) - np.log1p(-y), np.exp(log_a), np.exp(log_b))
+
+    def log_shortfall(self, y: Floats, eta: Floats) -> Floats:
+        return np.asarray(self.log_kernel(y, eta) - np.log(self.values["phi"]))
 
     def draw(self, rng: np.random.Generator, eta: Floats) -> Floats:
         """A draw that would round to 0 or 1 stays just inside, where the family has its support."""

@@ -5,6 +5,7 @@ import numpy as np
 from ...support.arrays import Floats
 from ..special import log_scaled_normal_cdf
 from .law import ResponseLaw
+from .tails import Tails, normal_tails
 
 
 class ExGaussianLaw(ResponseLaw):
@@ -17,6 +18,20 @@ class ExGaussianLaw(ResponseLaw):
 
     def log_constant(self, y: Floats) -> float:
         return 0
+
+    def log_tails(self, y: Floats, eta: Floats) -> Tails:
+        """The exponential part moves beta times the density from below the value to above it."""
+        sigma, beta = self.values["sigma"], self.values["beta"]
+        normal = normal_tails((y - self.link.mean(eta) + beta) / sigma)
+        return normal.mirrored.moved(np.log(beta) + self.log_density(y, eta)).mirrored
+
+    def log_shortfall(self, y: Floats, eta: Floats) -> Floats:
+        from scipy.special import erfcx
+
+        sigma, beta = self.values["sigma"], self.values["beta"]
+        u = (y - self.link.mean(eta) + beta) / sigma - sigma / beta
+        exponential_given_y = sigma * (u + np.sqrt(2 / np.pi) / erfcx(-u / np.sqrt(2)))
+        return np.asarray(np.log(sigma**2 + beta * exponential_given_y) + self.log_density(y, eta))
 
     def draw(self, rng: np.random.Generator, eta: Floats) -> Floats:
         normal = self.link.mean(eta) + self.values["sigma"] * rng.normal(size=eta.shape)

@@ -5,7 +5,7 @@ import numpy as np
 from ...support.arrays import Floats
 from ..special import log_normal_cdf
 from .law import ResponseLaw
-from .tails import Tails, log_one_minus_exp, normal_tails
+from .tails import Tails, normal_tails
 
 
 class InverseGaussianLaw(ResponseLaw):
@@ -18,9 +18,7 @@ class InverseGaussianLaw(ResponseLaw):
 
     def log_tails(self, y: Floats, eta: Floats) -> Tails:
         normal = normal_tails(np.sqrt(self.values["shape"] / y) * (y / self.mean(eta) - 1))
-        reflected = self._log_reflected(y, eta)
-        above = normal.above + log_one_minus_exp(reflected - normal.above)
-        return Tails(np.logaddexp(normal.below, reflected), above)
+        return normal.moved(self._log_reflected(y, eta))
 
     def log_shortfall(self, y: Floats, eta: Floats) -> Floats:
         return np.log(2 * self.mean(eta)) + self._log_reflected(y, eta)

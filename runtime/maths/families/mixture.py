@@ -10,6 +10,7 @@ from lmer2stan.transpiler import Link, Mixture
 from ...support.arrays import Floats
 from .law import CountLaw, ResponseLaw
 from .lookup import law_of
+from .tails import Tails, log_one_minus_exp
 
 _NEARLY_ONE = np.nextafter(1, 0)
 _FIXED_POINT_STEPS = 500
@@ -38,6 +39,16 @@ class MixtureLaw(ResponseLaw):
 
     def log_constant(self, y: Floats) -> Floats:
         return np.where(self.is_ordinary(y), self.base.log_constant(self._for_base(y)), 0)
+
+    def log_tails(self, y: Floats, eta: Floats) -> Tails:
+        above = self.log_share(eta) + self.base.log_tails(y, eta).above
+        return Tails(log_one_minus_exp(above), above)
+
+    def log_shortfall(self, y: Floats, eta: Floats) -> Floats:
+        base, log_share = self.base, self.log_share(eta)
+        above = base.log_tails(y, eta).above
+        excess = np.exp(base.log_shortfall(y, eta) - above) - base.mean(eta) * np.expm1(log_share)
+        return np.asarray(log_share + above + np.log(excess))
 
     def variance(self, mean: float) -> Floats | float:
         return self.base.variance(mean)

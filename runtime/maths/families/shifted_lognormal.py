@@ -4,6 +4,7 @@ import numpy as np
 
 from ...support.arrays import Floats
 from .gaussian import LognormalLaw
+from .tails import Tails
 
 
 class ShiftedLognormalLaw(LognormalLaw):
@@ -14,6 +15,12 @@ class ShiftedLognormalLaw(LognormalLaw):
 
     def log_constant(self, y: Floats) -> Floats:
         return super().log_constant(np.zeros_like(y))
+
+    def log_tails(self, y: Floats, eta: Floats) -> Tails:
+        return super().log_tails(np.maximum(y - self.values["ndt"], 1e-300), eta)
+
+    def log_shortfall(self, y: Floats, eta: Floats) -> Floats:
+        return super().log_shortfall(np.maximum(y - self.values["ndt"], 1e-300), eta)
 
     def draw(self, rng: np.random.Generator, eta: Floats) -> Floats:
         return self.values["ndt"] + super().draw(rng, eta)

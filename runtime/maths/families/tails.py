@@ -21,6 +21,11 @@ class Tails(NamedTuple):
     def mirrored(self) -> "Tails":
         return Tails(self.above, self.below)
 
+    def moved(self, log_mass: Floats) -> "Tails":
+        """Returns the tails once this mass has moved from above the value to below it."""
+        above = self.above + log_one_minus_exp(log_mass - self.above)
+        return Tails(np.logaddexp(self.below, log_mass), above)
+
 
 def log_one_minus_exp(x: Floats) -> Floats:
     with np.errstate(divide="ignore"):

@@ -112,4 +112,6 @@ class Truncated:
             middle = np.ceil((low + high) / 2) if is_discrete else (low + high) / 2
             is_above = is_enough(middle) | (middle == high)
             low, high = np.where(is_above, low, middle), np.where(is_above, middle, high)
+        if law.family.point_masses:  # Halving only comes close to a mass at 0.
+            return np.where(is_enough(np.zeros_like(high)) & (self.low < 0), 0, high)
         return high
