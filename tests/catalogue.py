@@ -44,6 +44,7 @@ def simulated():
     table["rated"] = np.choose(end, [0, table["share"], 1])
     for name in ("rt", "share", "count"):
         table[f"absent_{name}"] = table[name] * ~is_absent
+    table["choice"] = table["rating"].clip(upper=4)
     return table
 
 

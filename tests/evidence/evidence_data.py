@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from textbook import MIXTURES
 
 FAMILY_LINKS = [
     (family, link)
@@ -40,12 +41,18 @@ def table(family="gaussian", n_levels=4, rows_each=9, signal=0.0, seed=0):
 
 
 def _response(family, eta, rng):
+    if family in MIXTURES:
+        base, points = MIXTURES[family]
+        drawn = _response(base, eta, rng)
+        return np.where(rng.random(len(eta)) < 0.3, rng.choice(points, len(eta)), drawn)
     match family:
-        case "gaussian" | "student":
+        case "beta":
+            return rng.beta(2 * np.exp(eta), 3)
+        case "gaussian" | "student" | "exgaussian":
             return 2 + eta + 0.7 * rng.standard_t(5, len(eta))
         case "binomial" | "bernoulli":
             return (eta + rng.logistic(size=len(eta)) > 0.3).astype(int)
-        case "poisson" | "negative_binomial":
+        case "poisson" | "negative_binomial" | "nbinom1":
             return rng.poisson(3 * np.exp(eta) * rng.gamma(4, 0.25, len(eta)))
         case "inverse_gaussian":
             return rng.wald(1.8 * np.exp(eta), 40)

@@ -62,7 +62,11 @@ def intercepts(data, group="g"):
 
 def family_case(family, link, extras):
     data, formula = table(family), "y ~ x + (1 | g)"
-    if family == "binomial" and "weights" in extras:
+    if (
+        family.split("_")[-1] == "binomial"
+        and family != "negative_binomial"
+        and "weights" in extras
+    ):
         data["w"] = np.ceil(data.w)
         data["y"] = np.random.default_rng(1).binomial(data.w.astype(int), 0.4)
         formula = "y / w ~ x + (1 | g)"

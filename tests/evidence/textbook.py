@@ -24,7 +24,21 @@ LINKS = {"identity": np.positive, "log": np.log, "inverse": np.reciprocal, "sqrt
 LINKS |= {name: latent.ppf for name, latent in LATENT.items()}
 MEANS = {"identity": np.positive, "log": np.exp, "inverse": np.reciprocal, "sqrt": np.square}
 MEANS |= {name: latent.cdf for name, latent in LATENT.items()}
-BINARY, COUNTS = ("binomial", "bernoulli"), ("poisson", "negative_binomial")
+# Each of these families has a base, and gives these values a chance of their own.
+MIXTURES = {
+    "zero_inflated_poisson": ("poisson", [0]),
+    "zero_inflated_negbinomial": ("negative_binomial", [0]),
+    "zero_inflated_binomial": ("binomial", [0]),
+    "zero_inflated_beta": ("beta", [0]),
+    "hurdle_poisson": ("poisson", [0]),
+    "hurdle_negbinomial": ("negative_binomial", [0]),
+    "hurdle_gamma": ("gamma", [0]),
+    "hurdle_lognormal": ("lognormal", [0]),
+    "zero_one_inflated_beta": ("beta", [0, 1]),
+    "ordbeta": ("beta", [0, 1]),
+}
+BINARY = ("binomial", "bernoulli", "beta_binomial")
+COUNTS = ("poisson", "negative_binomial", "nbinom1")
 
 
 def arguments(text):
@@ -39,6 +53,33 @@ def log_prior(text, value):
     return 0.0 if text == "flat" else distribution(text).logpdf(value)
 
 
+def mixture_log_likelihood(family, link, y, w, eta, at):
+    base, points = MIXTURES[family]
+    trials, w = (w, 1) if base == "binomial" else (1, w)
+    is_point = np.isin(y, points)
+
+    def of_base(values):
+        density = log_likelihood(base, link, values, trials, eta, at)
+        if base == "binomial" and link in LATENT:
+            return density + np.log(special.comb(trials, values))
+        return density - special.gammaln(values + 1) * (base == "negative_binomial")
+
+    if family == "ordbeta":
+        low = special.logit(at["lower_cutoff"])
+        above, top = special.expit(eta - low), special.expit(eta - low - at["cutoff_gap"])
+        point, rest = np.where(y == 0, 1 - above, top), above - top
+    else:
+        point = next(at[name] for name in ("zi", "hu", "zoi") if name in at)
+        rest = 1 - point
+    if family == "zero_one_inflated_beta":
+        point = point * np.where(y == 1, at["coi"], 1 - at["coi"])
+    if base in BINARY + COUNTS:
+        zero = np.exp(of_base(0 * y))
+        point, rest = (point + rest * zero, rest) if "zi" in at else (point, rest / (1 - zero))
+    inside = y if base in BINARY + COUNTS else np.where(is_point, 0.5, y)
+    return w * np.where(is_point, np.log(point), np.log(rest) + of_base(inside))
+
+
 def log_likelihood(family, link, y, w, eta, at):
     """Of each row, but for constants. Under the binomial, y counts successes in w trials."""
     if family == "cumulative":
@@ -47,6 +88,13 @@ def log_likelihood(family, link, y, w, eta, at):
         low, high = np.where(low + high > 0, (-high, -low), (low, high))  # into the precise tail
         upper, lower = LATENT[link].logcdf(high), LATENT[link].logcdf(low)
         return w * (upper + np.log1p(-np.exp(lower - upper)))
+    if family in MIXTURES:
+        return mixture_log_likelihood(family, link, y, w, eta, at)
+    if family in ("beta", "beta_binomial"):
+        a, b = at["phi"] * LATENT[link].cdf(eta), at["phi"] * LATENT[link].sf(eta)
+        if family == "beta":
+            return w * stats.beta.logpdf(y, a, b)
+        return stats.betabinom.logpmf(y, w, a, b)
     if link in LATENT:
         return y * LATENT[link].logcdf(eta) + (w - y) * LATENT[link].logsf(eta)
     mu, shape, sd = MEANS[link](eta), at.get("shape"), at.get("sigma", 1) / np.sqrt(w)
@@ -62,6 +110,13 @@ def log_likelihood(family, link, y, w, eta, at):
         case "negative_binomial":  # scipy's takes shape / (shape + mu), which rounds to 1
             ways = special.gammaln(y + shape) - special.gammaln(shape)
             return w * (ways - shape * np.log1p(mu / shape) - y * np.log1p(shape / mu))
+        case "nbinom1":
+            return w * stats.nbinom.logpmf(y, mu / at["phi"], 1 / (1 + at["phi"]))
+        case "shifted_lognormal":
+            return w * stats.lognorm.logpdf(y, at["sigma"], at["ndt"], np.exp(mu))
+        case "exgaussian":
+            sigma, beta = at["sigma"], at["beta"]
+            return w * stats.exponnorm.logpdf(y, beta / sigma, mu - beta, sigma)
         case "gamma":
             return stats.gamma.logpdf(y, shape * w, scale=mu / (shape * w))
         case "weibull":
@@ -126,9 +181,14 @@ class Textbook:
     def __post_init__(self):
         self.X = np.column_stack(list(self.columns.values()))
         self.weights, self.offset = (v + np.zeros(len(self.y)) for v in (self.weights, self.offset))
-        self.response = self.y / self.weights if self.family in BINARY else self.y
-        if self.family == "lognormal":
-            self.response = np.log(self.y)
+        # The default priors' numbers come from the rows that are not at a point mass.
+        self.base, points = MIXTURES.get(self.family, (self.family, []))
+        self.rows = ~np.isin(self.y, points)
+        self.response = (self.y / self.weights if self.base in BINARY else self.y)[self.rows]
+        if self.base == "lognormal":
+            self.response = np.log(self.response)
+        if self.family == "shifted_lognormal":
+            self.response = np.log(self.y - self.y.min() ** 2 / self.y.mean())
         ordinal = self.family == "cumulative"
         self.thresholds = [f"{k}|{k + 1}" for k in range(1, self.y.max())] if ordinal else []
 
@@ -140,6 +200,8 @@ class Textbook:
         if "shape" in at and "shape" not in self.priors:
             unit = self.y.mean() if self.family == "inverse_gaussian" else 1
             stated["shape"] = (unit / at["shape"]) ** (1 if self.family == "weibull" else 0.5)
+        if "phi" in at and self.family != "nbinom1":
+            stated["phi"] = at["phi"] ** -0.5
         return stated
 
     def log_density(self, at, prior_only=False):
@@ -157,22 +219,22 @@ class Textbook:
 
     def scale(self, unit=1.0):
         y = self.response
-        if self.link == "identity":
-            return np.std(y - self.offset, ddof=1)
+        if self.link == "identity" and self.family != "shifted_lognormal":
+            return np.std(y - self.offset[self.rows], ddof=1)
         slope = {"inverse": y.mean() ** -2, "sqrt": 0.5 / np.sqrt(abs(y.mean()))}.get(self.link)
         return unit if slope is None else np.std(y, ddof=1) * slope
 
     def intercept_only_fit(self):
         """The intercept at which the fitted values average to the mean response."""
-        w, is_binary = self.weights, self.family in BINARY
-        half = 0.5 if is_binary or self.family in COUNTS else 0
+        w, offset, is_binary = self.weights[self.rows], self.offset[self.rows], self.base in BINARY
+        half = 0.5 if is_binary or self.base in COUNTS else 0
         mean = (w @ self.response + half) / (w.sum() + is_binary)
-        near = LINKS[self.link](mean) - np.average(self.offset, weights=w)
+        near = LINKS[self.link](mean) - np.average(offset, weights=w)
         if self.link in ("inverse", "sqrt"):
             return near  # With an offset these links may have no such intercept, or several.
 
         def excess(intercept):
-            return np.average(MEANS[self.link](intercept + self.offset), weights=w) - mean
+            return np.average(MEANS[self.link](intercept + offset), weights=w) - mean
 
         return optimize.brentq(excess, near - 5, near + 5)
 
@@ -204,11 +266,19 @@ class Textbook:
         )
 
     def _auxiliary(self, stated):
-        residual = np.std(self.response, ddof=1) * np.sqrt(self.weights.mean())
+        residual = np.std(self.response, ddof=1)
+        dispersion = max((residual**2 + 0.5) / (self.response.mean() + 0.5), 1)
+        if self.family in ("gaussian", "lognormal", "student"):
+            residual *= np.sqrt(self.weights.mean())
         defaults = {
             "sigma": (stats.t, 3, 0, residual),
             "shape": (stats.expon,),
             "nu": (stats.gamma, 2, 0, 10),
+            "phi": (stats.t, 3, 0, dispersion) if self.family == "nbinom1" else (stats.expon,),
+            "beta": (stats.t, 3, 0, residual),
+            "ndt": (stats.uniform, 0, self.y.min()),
+            "cutoff_gap": (stats.gamma, 2, 0, 1 / 0.3),
+            **dict.fromkeys(["zi", "hu", "zoi", "coi", "lower_cutoff"], (stats.uniform,)),
         }
         return sum(self._prior(k, stated, *v) for k, v in defaults.items() if k in stated)
 

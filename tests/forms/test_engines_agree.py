@@ -60,6 +60,11 @@ PROGRAMS = {
     "direct_probit": case("rating ~ x", family="cumulative", link="probit", form="direct"),
     "direct_identity": case(f"{TRIALS} ~ a", family="binomial", link="identity", form="direct"),
     "direct_bernoulli": case("hit ~ a", family="binomial", link="identity", form="direct"),
+    "hurdle": case(
+        "bf(absent_count ~ x, hu ~ a)", family="hurdle_negbinomial", weights="w", form="direct"
+    ),
+    "exgaussian": case("y ~ x", family="exgaussian"),
+    "direct_shifted": case("rt ~ x", family="shifted_lognormal", form="direct"),
     "direct_gamma": case(
         "rt | trunc(rt / 2, 3 * rt) ~ a", family="gamma", link="inverse", form="direct"
     ),

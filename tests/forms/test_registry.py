@@ -10,6 +10,7 @@ import lmer2stan
 from catalogue import CASES, simulated
 from evaluating import Evaluator
 from lmer2stan.api import make_job
+from lmer2stan.runtime.analysis.prediction.predicted import predicted
 from lmer2stan.runtime.fitting.job import Job
 from lmer2stan.runtime.fitting.packing.data import pack
 from lmer2stan.runtime.fitting.sampling.space import Space
@@ -25,6 +26,7 @@ RESPONSES = {
     Support.COUNT: "count",
     Support.SUCCESSES: "cbind(k, n - k)",
     Support.ORDINAL: "rating",
+    Support.UNORDERED: "choice",
 }
 WITH_ZEROS = {
     Support.POSITIVE: "absent_rt",
@@ -34,6 +36,7 @@ WITH_ZEROS = {
 }
 VALUES = {"sigma": 0.4, "nu": 9.0, "shape": 2.5, "phi": 7.0, "beta": 0.7, "ndt": 0.25}
 VALUES |= {"zi": 0.2, "hu": 0.3, "zoi": 0.4, "coi": 0.7, "lower_cutoff": 0.2, "cutoff_gap": 3.0}
+VALUES |= {"disc": 1.3, "mu3": -0.4, "mu4": 1.0}
 STRUCTURES = [
     "(x | subj)",
     "(x || subj)",
@@ -137,10 +140,14 @@ def test_stan_and_numpy_have_the_same_log_likelihood(family, link):
     model, design = job.problem.model, job.problem.design
     point = Space(job.program.compiled.parameters, job.problem, job.pilot).centre
     ours, at = log_likelihoods(job, model, point)
-    eta = design.X.to_numpy() @ at["beta"] + at["b_subj"][design.random[0].index]
+    effects = (
+        (term, block.Z.to_numpy(), at[term.output("b")].reshape(1, -1, 1), block.index)
+        for term, block in zip(model.terms, design.random, strict=True)
+    )
+    scalars = {own.name: at[own.variable] for own in model.auxiliary}
+    found = predicted(model, design.X.to_numpy(), at["beta"][None], effects, {}, at | scalars)
     observed = job.problem.observed
-    at |= {own.name: at[own.variable] for own in model.auxiliary}
-    each = observed.log_kernel(eta, at) + observed.log_constant()
+    each = observed.log_kernel(found.eta, found.values)[0] + observed.log_constant()
     assert ours == pytest.approx(each.sum(), rel=1e-10)
 
     weights = simulated()["w"].to_numpy()
@@ -157,11 +164,13 @@ def test_density_draws_mean_and_variance_describe_one_distribution(family):
     kind, eta = job.problem.model.family, np.full((1, size), 0.3)
     given = VALUES | {"thresholds": np.array([[-1, 0.2, 1.5]])}
     trials = 5 if kind.support is Support.SUCCESSES else 1
-    law = law_of(kind, given, trials=trials, scores=range(4) if kind.has_thresholds else None)
+    law = law_of(kind, given, trials=trials, scores=range(4))
     assert set(law.first_guesses(2, 1)) <= {own.name for own in kind.auxiliary}
     drawn = law.draw(np.random.default_rng(1), eta)[0]
     if kind.support.is_discrete:
-        last = {Support.SUCCESSES: trials, Support.ORDINAL: 3}.get(kind.support, 300)
+        last = {Support.SUCCESSES: trials, Support.ORDINAL: 3, Support.UNORDERED: 3}.get(
+            kind.support, 300
+        )
         grid, step = np.arange(last + 1.0), 1
     else:
         step = 1e-3
@@ -171,9 +180,13 @@ def test_density_draws_mean_and_variance_describe_one_distribution(family):
         step = np.where(law.is_ordinary(grid), step, 1)
     y = np.log(grid) if kind.logs_response else grid
     masses = step * np.exp(law.log_kernel(y, eta[:, :1]) + law.log_constant(y))[0]
-    mean = law.mean(eta[:, :1]).item()
-    assert (masses.sum(), masses @ grid) == pytest.approx((1, trials * mean), abs=1e-5)
-    if not (kind.has_thresholds or kind.point_masses):  # Around a base family, it is the base's.
+    assert masses.sum() == pytest.approx(1, abs=1e-5)
+    if kind.support.has_mean:
+        mean = law.mean(eta[:, :1]).item()
+        assert masses @ grid == pytest.approx(trials * mean, abs=1e-5)
+    if job.problem.design.categories:
+        assert law.probabilities(eta[:, :1]).ravel() == pytest.approx(masses)
+    elif not kind.point_masses:  # Around a base family, the variance is the base's.
         y = np.log(np.maximum(y - VALUES["ndt"], 1e-9)) if family == "shifted_lognormal" else y
         variance = law.variance(mean) * trials
         if family == "beta_binomial":  # The law gives the variance of the chance of success.
@@ -190,9 +203,10 @@ def test_every_family_fits_and_answers(family, tmp_path):
     fit = lmer2stan.fit(formula, simulated(), family=family, seed=1, chains=2, draws=500)
     assert fit.diagnostics.ok and fit.program.form != "direct"
     assert np.isfinite(fit.loo().elpd)
-    assert np.isfinite(fit.predict(kind="observation")["mean"]).all()
-    assert 0 < fit.r2()["mean"]["conditional"] < 1
-    assert len(fit.means("a", groups="average")) == 2
+    assert np.isfinite(fit.predict_draws(kind="observation", draws=50)).all()
+    if FAMILIES[family].support.has_mean:
+        assert 0 < fit.r2()["mean"]["conditional"] < 1
+        assert len(fit.means("a", groups="average")) == 2
     again = lmer2stan.simulate(formula, simulated(), fit.summary()["mean"], family=family, seed=1)
     assert len(lmer2stan.design(formula, again, family=family).response) == len(again)
     fit.save(tmp_path / "saved.fit")
