@@ -65,7 +65,7 @@ def test_far_out_predictors_leave_the_density_and_its_gradient_finite(family):
     if family in WITH_TRIALS:
         data["y"], left = np.arange(len(data)) % 4, "y | trials(3)"
     others = [f"{own.name} ~ 1" for own in find_family(family).auxiliary]
-    formula = f"bf({', '.join([f'{left} ~ x - 1' if family == 'cumulative' else f'{left} ~ 1', *others])})"
+    formula = f"bf({', '.join([f'{left} ~ 1', *others])})"
     engine = Evaluator.of(lmer2stan.transpile(formula, data, family=family, form="direct"))
     names = engine.model.constrained_names
     axes = np.eye(engine.size)[[name.startswith("beta[") for name in names[: engine.size]]]

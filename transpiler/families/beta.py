@@ -65,7 +65,8 @@ class BetaBinomial(Family):
             for name, log_shape in zip(("shape1", "shape2"), _log_shapes(self, given), strict=True)
         )
         y, trials = given.response.real_y, given.real_trials
-        ways = log_multisets(a, y) + log_multisets(b, trials - y)
+        failures = given.derived("failures", "Each row's number of failures.", trials - y)
+        ways = log_multisets(a, y) + log_multisets(b, failures)
         return ways - log_multisets(given.parameters["phi"], trials)
 
     def notation(self, symbols: Symbols) -> Math:

@@ -30,11 +30,11 @@ class LinearNegativeBinomial(Family):
     auxiliary = (_PHI,)
 
     def log_density(self, given: StanArguments) -> Expr:
-        y, phi = given.response.real_y, given.parameters["phi"]
-        log_size = self.link.log_mean(given.eta) - given.log_of(_PHI)
+        y, log_phi = given.response.real_y, given.log_of(_PHI)
+        log_size = self.link.log_mean(given.eta) - log_phi
         size = given.let("shape", above_zero(log_size))
         ways = log_multisets(size, y)
-        return ways + y.times(given.log_of(_PHI)) - (y + size).times(call("log1p", phi))
+        return ways + y.times(log_phi) - (y + size).times(call("log1p_exp", log_phi))
 
     def notation(self, symbols: Symbols) -> Math:
         variance = Text("variance"), "=", applied(symbols.mean, ("1", "+", "φ"))

@@ -1,7 +1,7 @@
 """Counts whose variance grows with the square of their mean."""
 
 from ..notation import Math
-from ..stan.tree import Expr, Statement, Tilde, call
+from ..stan.tree import Expr, Statement, Tilde, call, is_scalar
 from .family import Family, StanArguments, Support, Symbols, shape
 from .links import IDENTITY, LOG, SQRT
 from .tails import Cut, StanTails
@@ -25,6 +25,8 @@ class NegativeBinomial(Family):
 
     def built_in(self, given: StanArguments) -> list[Statement]:
         log_mean, size = self.link.log_mean(given.eta), given.parameters["shape"]
+        if not is_scalar(size):  # A predictor can reach tiny shapes, where Stan's own is infinite.
+            return []
         return [Tilde(given.response.y, call("neg_binomial_2_log", log_mean, size))]
 
     def log_density(self, given: StanArguments) -> Expr:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from ..families import ResponseData, StanArguments, Support
 from ..model import GroupEffects, Predictor, ResponseTerm
 from ..roles import ModelData, RowData
+from ..stan.names import of_family
 from ..stan.tree import (
     REAL,
     Assign,
@@ -60,7 +61,8 @@ def lower_likelihood(
     linear = {}
     for other in others:
         linear[other.name] = _linear_predictor(context, other, f"eta_{other.name}", beta, body)
-        values[other.name] = let(body, ROW_VALUES, other.name, other.link.mean(linear[other.name]))
+        value = other.link.mean(linear[other.name])
+        values[other.name] = let(body, ROW_VALUES, of_family(other.name), value)
     if ResponseTerm.PRECISIONS in likelihood.terms:
         for own in likelihood.family.auxiliary:
             values[own.name] = _with_precisions(values[own.name], own.weight_power)

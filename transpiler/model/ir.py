@@ -16,8 +16,10 @@ from ..priors import (
     Normal,
     Prior,
     ThresholdNormal,
+    Uniform,
     overlap,
 )
+from ..stan.names import of_family
 from ..stan.tree import Operand
 from .outline import Outline
 from .response_terms import ResponseTerm
@@ -40,8 +42,8 @@ class Parameter:
 
     @property
     def variable(self) -> str:
-        """The Stan name of a family's parameter. In every program, beta is the coefficients."""
-        return "beta_of_family" if self.name == "beta" else self.name
+        """Its name in Stan, if it is one of the family's own parameters."""
+        return of_family(self.name)
 
     @property
     def is_flat(self) -> bool:
@@ -71,6 +73,8 @@ class Parameter:
             return ""
         if lower is None or upper is None:
             return f", above {lower:.4g}" if upper is None else f", below {upper:.4g}"
+        if isinstance(self.prior, Uniform) and not self.stated:
+            return ""  # A default spans the whole range, whose end may depend on the data.
         return f", between {lower:.4g} and {upper:.4g}"
 
 

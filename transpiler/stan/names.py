@@ -8,6 +8,11 @@ ORTHOGONAL = "_ortho"
 _LONGEST = 40
 
 
+def of_family(name: str) -> str:
+    """The variable for a family's parameter. In every program, beta is the coefficients."""
+    return "beta_of_family" if name == "beta" else name
+
+
 def stems(labels: Iterable[str]) -> list[str]:
     """A distinct identifier stem for each label.
 

@@ -19,7 +19,7 @@ _ELEMENTWISE = (
     "log",
     "log1m",
     "log1m_exp",
-    "log1p",
+    "log1p_exp",
     "sqrt",
     "square",
 )
