@@ -34,8 +34,8 @@ def plot(fit: Fitted, kind: str = "coefficients", *arguments: Any, **options: An
     "trace"         parameters
     "predictive"    by, successes
     "prior"         parameters
-    "conditional"   x, and the options of `means`: by, at, parameter, scale, groups,
-                    statistic, prob
+    "conditional"   x, and the options of `means`: by, at, parameter, category, scale,
+                    groups, statistic, prob
     """
     require("matplotlib", "plot")
     from .plots import KINDS

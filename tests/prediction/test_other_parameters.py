@@ -165,3 +165,11 @@ def test_a_zero_inflated_mean_averages_over_correlated_effects():
     rate = np.exp(column(fit, "(Intercept)") + sd**2 / 2)[:, 0]
     expected = rate * (special.expit(-odds) @ masses) / masses.sum()
     assert_summarises(fit.means(at={"a": 1}, groups="average"), expected)
+
+
+def test_the_probability_of_an_unordered_category():
+    fit = short_fit("f ~ x", family="categorical")
+    lo, mid = (column(fit, f"mu{c}_(Intercept)") + column(fit, f"mu{c}_x") for c in ("lo", "mid"))
+    expected = np.exp(mid) / (1 + np.exp(lo) + np.exp(mid))
+    assert_summarises(fit.means(at={"x": 1}, category="mid"), expected)
+    assert_summarises(fit.means(at={"x": 1}, parameter="mulo"), lo)

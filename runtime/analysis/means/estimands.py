@@ -9,6 +9,7 @@ from lmer2stan.grammar import OptionError, names_in
 from lmer2stan.transpiler import IDENTITY, Model, Support
 
 from ...data.design.design import Design
+from ...data.design.labels import label_of
 from ...data.design.table import Table
 from ...maths.families.law import ResponseLaw
 from ...maths.families.links import link_functions
@@ -40,23 +41,35 @@ class Estimand:
 
 
 def find_estimand(
-    fit: Fitted, scale: str, groups: str, statistic: str | None, parameter: str | None
+    fit: Fitted,
+    scale: str,
+    groups: str,
+    statistic: str | None,
+    parameter: str | None,
+    category: object,
 ) -> Estimand:
     check_choice("scale", scale, ("response", "link"))
     check_choice("groups", groups, tuple(_GROUPS))
     if statistic is not None:
         check_choice("statistic", statistic, ("mean", "median"))
     design = fit.design
-    if not design.family.support.has_mean:
-        raise OptionError(
-            'Unordered categories have no mean. predict(kind="category") gives their probabilities.'
-        )
     law = law_of(design.family, fit.posterior.auxiliary, scores=design.category_scores)
     mean_name = fit.posterior.model.predictors[0].name
-    if parameter is not None:
+    if category is not None:
+        if (scale, statistic, parameter) != ("response", None, None):
+            raise OptionError(
+                "category gives a probability. Leave out scale, statistic and parameter."
+            )
+        found = _of_category(design, label_of(category))
+    elif parameter is not None:
         if statistic is not None:
             raise OptionError("statistic belongs to the response. Leave it out with a parameter.")
         found = _of_parameter(fit.posterior.model, parameter, scale == "link")
+    elif not design.family.support.has_mean:
+        raise OptionError(
+            "Unordered categories have no mean. Ask for one's probability with category=, or for "
+            "its log odds with parameter=."
+        )
     elif scale == "response":
         found = _of_response(fit, law, statistic, groups == "average")
     elif statistic == "median":
@@ -69,6 +82,24 @@ def find_estimand(
         return found
     label = f"{found.label}, {_GROUPS[groups]}"
     return replace(found, label=label, is_over_groups=groups == "average")
+
+
+def _of_category(design: Design, label: str) -> Estimand:
+    categories = design.categories or ()
+    check_choice("category", label, categories)
+
+    def of_cells(at: Predicted, variance: Floats) -> Floats:
+        law, sd = law_of(design.family, at.values), np.sqrt(variance)
+
+        def chance(eta: Floats) -> Floats:
+            return law.probabilities(eta)[..., categories.index(label)]
+
+        if not variance.any():
+            return chance(at.eta)
+        return normal_average(chance, at.eta, sd, 0.6 / max(float(sd.max()), 1), reach=6)
+
+    name = f"probability that {design.formula.response.plain_name} is {label}"
+    return Estimand(name, ("On the response scale",), of_cells)
 
 
 def _of_parameter(model: Model, name: str, on_link: bool) -> Estimand:

@@ -30,6 +30,7 @@ def means(
     by: Names = None,
     at: Mapping[str, Any] | None = None,
     parameter: str | None = None,
+    category: object = None,
     scale: str = "response",
     groups: str = "typical",
     statistic: str | None = None,
@@ -41,12 +42,13 @@ def means(
     unless `at` gives values. `scale` is "response", which also undoes a left side such as
     log(rt), or "link". `groups` is "typical" (effects of zero) or "average" (over the population
     of groups). `statistic` is "mean" or "median"; by default the mean, where there is one.
-    `parameter` asks for one of the family's own, such as "sigma", in place of the response.
+    `parameter` asks for one of the family's own, such as "sigma", in place of the response,
+    and `category` for the probability of one of the response's categories.
     The column `quantity` and a line under the table say what was computed.
     """
     tail_probability(prob)
     shown = column_names(fit.design, by) + column_names(fit.design, factors)
-    estimand = find_estimand(fit, scale, groups, statistic, parameter)
+    estimand = find_estimand(fit, scale, groups, statistic, parameter, category)
     found = average(fit, reference_grid(fit.design, shown, at), estimand)
     parts = [_summary(found.draws[rows], prob) for rows in chunks(*found.draws.shape)]
     return _table(found.keys, pd.concat(parts, ignore_index=True), found)
@@ -60,6 +62,7 @@ def contrasts(
     by: Names = None,
     at: Mapping[str, Any] | None = None,
     parameter: str | None = None,
+    category: object = None,
     scale: str = "response",
     groups: str = "typical",
     statistic: str | None = None,
@@ -76,7 +79,7 @@ def contrasts(
     within, compared = column_names(fit.design, by), column_names(fit.design, factors)
     if not compared:
         raise OptionError("Name the predictor whose values are to be compared.")
-    estimand = find_estimand(fit, scale, groups, statistic, parameter)
+    estimand = find_estimand(fit, scale, groups, statistic, parameter, category)
     found = average(fit, reference_grid(fit.design, within + compared, at), estimand)
     # The grid may have put a factor's nest before it.
     n_within = list(found.keys).index(within[-1]) + 1 if within else 0
