@@ -38,7 +38,8 @@ def formula_text(fit: Fitted) -> str:
 
 def family_text(fit: Fitted) -> str:
     model = fit.posterior.model
-    others = "".join(f", {own.link} link for {own.name}" for own in model.predictors[1:])
+    further = model.predictors[len(model.family.mean_names) :]
+    others = "".join(f", {own.link} link for {own.name}" for own in further)
     return f"{model.family.name} family, {model.family.link} link{others}"
 
 

@@ -70,7 +70,8 @@ def _random_effects(model: Model, table: pd.DataFrame) -> list[str]:
 
 
 def _fixed_effects(model: Model, predictor: Predictor, table: pd.DataFrame) -> list[str]:
-    whose = f" of {predictor.name} ({predictor.link} link)" if len(model.predictors) > 1 else ""
+    link = model.family.link if predictor.name in model.family.mean_names else predictor.link
+    whose = f" of {predictor.name} ({link} link)" if len(model.predictors) > 1 else ""
     return _plain_table(f"Fixed effects{whose}:", [c.name for c in predictor.coefficients], table)
 
 

@@ -1,6 +1,7 @@
 """What the families share that give 0, or 0 and 1, a chance of their own around a base family."""
 
 from abc import abstractmethod
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -55,10 +56,11 @@ class MixtureLaw(ResponseLaw):
 
     def variance_on_link(self, mean: float, dispersion: float) -> Floats:
         """`mean` is that of the ordinary rows, and counts have lost their own zeros there too."""
-        base, own = self.base, np.array([[mean]])
+        typical = {name: float(np.median(value)) for name, value in self.base.values.items()}
+        base, own = replace(self.base, values=typical), np.array([mean])
         for _ in range(_FIXED_POINT_STEPS if isinstance(base, CountLaw) else 0):
             own = -mean * np.expm1(base.log_kernel(np.zeros(1), self.link.of_mean(own)))
-        return base.variance_on_link(float(np.median(own)), dispersion)
+        return self.base.variance_on_link(float(own[0]), dispersion)
 
     def first_guesses(self, mean: float, sd: float) -> dict[str, float]:
         return self.base.first_guesses(mean, sd)
