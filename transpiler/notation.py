@@ -1,7 +1,7 @@
 """A small tree of mathematics, printed as LaTeX or as MathML. Only Text holds users' words."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from html import escape
 from typing import TypeAlias
@@ -78,6 +78,22 @@ _GLYPHS = {"~": "\N{TILDE OPERATOR}", "-": "−", "'": "\N{PRIME}", "φ": "\N{GR
 
 def joined(items: Iterable[Math], separator: Math) -> tuple[Math, ...]:
     return tuple(part for item in items for part in (separator, item))[1:]
+
+
+def substituted(node: Math, replacements: Mapping[Math, Math]) -> Math:
+    def within(part: Math) -> Math:
+        return substituted(part, replacements)
+
+    match node:
+        case _ if node in replacements:
+            return replacements[node]
+        case Script(base, below, above):
+            return Script(within(base), within(below), within(above))
+        case Brackets(inner):
+            return Brackets(within(inner))
+        case tuple():
+            return tuple(map(within, node))
+    return node
 
 
 def is_tall(node: Math) -> bool:

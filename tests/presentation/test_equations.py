@@ -55,7 +55,7 @@ def test_the_slides_regression(golden):
 def test_every_family_with_its_priors(golden):
     names = ["correlated", "student", "cloglog", "poisson_sqrt", "negative_binomial"]
     names += ["gamma_inverse", "inverse_gaussian", "cumulative_probit", "bounded_priors"]
-    names += ["compound", "wide_patterns"]
+    names += ["compound", "wide_patterns", "linked_effects"]
     cases = [CASES[name] for name in names]
     texts = [f"% {c.formula}\n{equation_of(c.formula, c.data, True, **c.options)}\n" for c in cases]
     golden("equations/families.tex", "\n".join(texts))
@@ -101,7 +101,7 @@ def test_the_levels_multiply_out_to_the_linear_predictor(formula):
             value = value + own
         return value * np.prod([predictor(p) for p in c.predictors], axis=0)
 
-    np.testing.assert_allclose(sum(map(term_value, hierarchy.top)), expected, atol=1e-10)
+    np.testing.assert_allclose(sum(map(term_value, hierarchy.top("mu"))), expected, atol=1e-10)
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -116,6 +116,14 @@ def test_each_parameter_has_a_symbol_of_its_own(name):
     outermost = [a for a in lines if not any(a is not b and a in b.iter() for b in lines)]
     symbols = {ElementTree.tostring(x) for line in outermost for x in line if x.tag != "mo"}
     assert len(symbols) == len(job.problem.model.parameters)
+
+
+def test_each_predictor_has_its_own_link_terms_and_offset():
+    equation = equation_of("bf(y ~ x + (1 | subj), sigma ~ z + offset(w))")
+    assert r"N\left(\mu_{i}, \sigma_{i}^{2}\right)" in equation
+    assert r"\mu_{i} &= \alpha_{j[i]} + \beta_{1}(\mathrm{x}) \\" in equation
+    terms = r"\alpha^{\sigma} + \beta_{1}^{\sigma}(\mathrm{z}) + \mathrm{w}_{i}"
+    assert r"\mathrm{log}(\sigma_{i}) &= " + terms in equation
 
 
 def test_names_stay_text():

@@ -5,9 +5,10 @@ coefficient, and so moves into its mean. Multiplied out, the levels give X beta 
 """
 
 from dataclasses import dataclass, field
-from itertools import count
+from itertools import chain, count, repeat
 
 from ..model import GroupEffects, Model
+from ..notation import Math
 from .composition import Column, Composition, Regressor
 
 
@@ -22,6 +23,8 @@ class Level:
 @dataclass(eq=False)
 class Coefficient:
     column: Column
+    feeds: str
+    mark: Math  # It tells the coefficients of further predictors from those of the first.
     position: int | None = None  # This counts the fixed effects.
     levels: list[Level] = field(default_factory=list)  # It varies over these, finest first.
     host: "Coefficient | None" = None  # It stands in the host's mean, or in the predictor.
@@ -46,24 +49,28 @@ class Hierarchy:
     coefficients: tuple[Coefficient, ...]
     distributions: tuple[LevelDistribution, ...]
 
-    @property
-    def top(self) -> list[Coefficient]:
-        on_top = (c for c in self.coefficients if c.host is None)
+    def top(self, predictor: str) -> list[Coefficient]:
+        on_top = (c for c in self.coefficients if c.host is None and c.feeds == predictor)
         return sorted(on_top, key=lambda coefficient: coefficient.number)
 
 
 def find_hierarchy(model: Model, composition: Composition) -> Hierarchy:
-    found: dict[frozenset[Regressor], Coefficient] = {}
+    found: dict[tuple[str, frozenset[Regressor]], Coefficient] = {}
+    marks = {own.name: own.symbol for own in model.family.auxiliary}
 
-    def coefficient(column: Column) -> Coefficient:
-        return found.setdefault(frozenset(column), Coefficient(column))
+    def coefficient(column: Column, feeds: str) -> Coefficient:
+        new = Coefficient(column, feeds, marks.get(feeds, ()))
+        return found.setdefault((feeds, frozenset(column)), new)
 
-    for position, column in enumerate(composition.fixed):
-        coefficient(column).position = position
+    # Without data there are no feeds by column, and only one predictor.
+    first = repeat(model.predictors[0].name)
+    feeds = chain(model.outline.feeds, first)
+    for position, column in enumerate(zip(composition.fixed, feeds, strict=False)):
+        coefficient(*column).position = position
     levels: list[Level] = []
     distributions = []
     for term, columns in zip(model.terms, composition.random, strict=True):
-        members = tuple(map(coefficient, columns))
+        members = tuple(map(coefficient, columns, chain(term.feeds, first)))
         taken = {level for member in members for level in member.levels}
         free = (x for x in levels if x.group == term.source.group and x not in taken)
         if (level := next(free, None)) is None:
@@ -71,7 +78,8 @@ def find_hierarchy(model: Model, composition: Composition) -> Hierarchy:
         for member in members:
             member.levels = sorted([*member.levels, level], key=lambda level: level.number)
         distributions.append(LevelDistribution(term, level, members))
-    _place(list(found.values()), composition)
+    for predictor in model.predictors:
+        _place([c for c in found.values() if c.feeds == predictor.name], composition)
     ordered = sorted(distributions, key=lambda distribution: distribution.level.number)
     return Hierarchy(tuple(found.values()), tuple(ordered))
 

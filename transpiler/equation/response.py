@@ -4,8 +4,8 @@ from lmer2stan.grammar import Call, deparse, names_in
 
 from ..families import Support, Symbols
 from ..formula import Variable
-from ..model import CENSORED, TRUNCATED, Model, ResponseTerm
-from ..notation import Line, Math, Script, Text, is_tall
+from ..model import CENSORED, TRUNCATED, Model, Predictor, ResponseTerm
+from ..notation import Line, Math, Script, Text, is_tall, substituted
 from .composition import Composition
 from .hierarchy import Hierarchy
 from .symbols import named, product, total
@@ -21,8 +21,16 @@ _MEAN_LETTERS = {
 
 def response_lines(model: Model, composition: Composition, hierarchy: Hierarchy) -> list[Line]:
     family, response_terms = model.family, model.likelihood.terms
-    terms = [product(coefficient, "i") for coefficient in hierarchy.top]
-    predictor = total(terms + [named(text, "i") for text in _offsets(model, composition)])
+    predictor, *others = (
+        total(
+            [product(c, "i") for c in hierarchy.top(own.name)] + _offsets(own, model, composition)
+        )
+        for own in model.predictors
+    )
+    symbols = {own.name: own.symbol for own in family.auxiliary}
+    by_row: dict[Math, Math] = {
+        symbols[own.name]: Script(symbols[own.name], "i") for own in model.predictors[1:]
+    }
     response, mean = (
         _response(model, composition),
         Script(_MEAN_LETTERS.get(family.support, "μ"), "i"),
@@ -31,7 +39,9 @@ def response_lines(model: Model, composition: Composition, hierarchy: Hierarchy)
     def distribution(centre: Math) -> Math:
         weight = _WEIGHT if ResponseTerm.PRECISIONS in response_terms else None
         has_trials = ResponseTerm.TRIALS in response_terms
-        return family.notation(Symbols(centre, weight, has_trials, _known_variance(model)))
+        predicted = frozenset(own.name for own in model.predictors)
+        given = Symbols(centre, weight, has_trials, predicted, _known_variance(model))
+        return substituted(family.notation(given), by_row)
 
     if family.has_thresholds:
         share = Text("Pr"), "(", response, "≤", "c", ")"
@@ -39,13 +49,15 @@ def response_lines(model: Model, composition: Composition, hierarchy: Hierarchy)
             (family.link.notation(share), ("=", distribution(mean))),
             (mean, ("=", predictor)),
         ]
-    elif family.is_normal and model.terms and not is_tall(predictor):
+    elif family.is_normal and model.terms and not others and not is_tall(predictor):
         lines = [(response, ("~", distribution(predictor)))]
     else:
         lines = [
             (response, ("~", distribution(mean))),
             (model.predictors[0].link.notation(mean), ("=", predictor)),
         ]
+    for own, symbol, value in zip(model.predictors[1:], by_row.values(), others, strict=True):
+        lines.append((own.link.notation(symbol), ("=", value)))
     if ResponseTerm.FREQUENCIES in response_terms:
         lines.append(((), (Text("each row's likelihood is raised to its weight "), _WEIGHT)))
     return lines + _range_lines(model, response)
@@ -75,9 +87,12 @@ def _bound(variable: Variable) -> Math:
     return named(variable.name, "i") if names_in(variable.expression) else Text(variable.name)
 
 
-def _offsets(model: Model, composition: Composition) -> list[str]:
-    texts = [_first_argument(v.expression) or v.name for v in model.outline.formula.offsets]
-    return texts + ([composition.offset] if composition.offset else [])
+def _offsets(predictor: Predictor, model: Model, composition: Composition) -> list[Math]:
+    part = model.outline.formula.fixed_parts[model.predictors.index(predictor)]
+    texts = [_first_argument(v.expression) or v.name for v in part.offsets]
+    if composition.offset and predictor is model.predictors[0]:
+        texts.append(composition.offset)
+    return [named(text, "i") for text in texts]
 
 
 def _first_argument(node: object) -> str | None:

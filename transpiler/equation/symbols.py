@@ -24,8 +24,8 @@ def symbol(coefficient: Coefficient, indices: Sequence[Math] = ()) -> Script:
     if coefficient.host is not None:
         return Script("γ", (str(coefficient.number), *below), symbol(coefficient.host))
     if coefficient.column:
-        return Script("β", (str(coefficient.number), *below))
-    return Script("α", below)
+        return Script("β", (str(coefficient.number), *below), coefficient.mark)
+    return Script("α", below, coefficient.mark)
 
 
 def at_level(coefficient: Coefficient, level: Level) -> Script:

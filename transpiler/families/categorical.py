@@ -8,7 +8,7 @@ from functools import partial
 from lmer2stan.grammar import DataError
 
 from ..formula import MEAN
-from ..notation import Math, Script, Text
+from ..notation import Math, Text
 from ..priors import Flat
 from ..stan.tree import Expr, call, total, typed
 from ..stan.variables import CATEGORIES, N, statistic
@@ -46,7 +46,13 @@ class Categorical(Family):
         comment, unbounded = "The log odds of a category against the first.", (None, None)
         return tuple(
             Auxiliary(
-                name, comment, "η", lambda _: Flat(), unbounded, IDENTITY, partial(self._seen, k)
+                name,
+                comment,
+                Text(name),
+                lambda _: Flat(),
+                unbounded,
+                IDENTITY,
+                partial(self._seen, k),
             )
             for k, name in enumerate(self.means, 2)
         )
@@ -68,7 +74,7 @@ class Categorical(Family):
         return total(chosen) - log_sum
 
     def notation(self, symbols: Symbols) -> Math:
-        others = (Script(Text(name), "i") for name in self.means[1:])
+        others = (own.symbol for own in self.auxiliary)
         return applied(Text("Categorical"), applied(Text("softmax"), "0", symbols.mean, *others))
 
     def _seen(self, category: int, response: ResponseData) -> Expr:

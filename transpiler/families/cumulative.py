@@ -3,7 +3,7 @@
 from ..notation import Math, Script
 from ..priors import LognormalPrior
 from ..stan.tree import Expr, Statement, Tilde, call
-from .family import Auxiliary, Family, StanArguments, Support, Symbols
+from .family import Auxiliary, Family, StanArguments, Support, Symbols, applied
 from .links import LOGIT, PROBIT
 
 _BEYOND_ANY_THRESHOLD = 1e10
@@ -42,4 +42,5 @@ class Cumulative(Family):
 
     def notation(self, symbols: Symbols) -> Math:
         """What the link of the cumulative probability equals."""
-        return Script("τ", "c"), "-", symbols.mean
+        distance = Script("τ", "c"), "-", symbols.mean
+        return applied(_DISC.symbol, distance) if _DISC.name in symbols.predicted else distance

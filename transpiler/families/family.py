@@ -54,7 +54,7 @@ class Auxiliary:
 
     name: str
     comment: str
-    symbol: str
+    symbol: Math
     default: Callable[[ResponseData], Prior]
     range: Bounds = (0, None)
     link: Link = LOG  # It applies if the parameter has a predictor of its own.
@@ -175,6 +175,7 @@ class Symbols:
     mean: Math
     weight: Math | None
     has_trials: bool
+    predicted: frozenset[str]  # These parameters have predictors of their own.
     known_variance: Math | None = None  # If it is given, it stands in the place of sigma's.
 
     @property
