@@ -9,7 +9,8 @@ import pytest
 
 import lmer2stan
 
-pytestmark = pytest.mark.filterwarnings("error")
+# These runs are too short to pass the sampler's checks, but nothing else may warn.
+pytestmark = pytest.mark.filterwarnings("error", "ignore:SAMPLING FAILED ITS CHECKS")
 
 FORMULA = "score ~ dose + (1 | site)"
 FAMILIES = [

@@ -12,7 +12,7 @@ from ..priors import Bounds, ExponentialOnPower, Prior, half_t
 from ..stan.tree import REAL, Expr, Operand, Statement, Type, call, is_scalar, let, typed
 from ..stan.variables import N, derived, statistic
 from .links import LOG, Link
-from .subsets import Subset
+from .row_sets import RowSet
 from .tails import Cut, StanTails
 
 
@@ -42,7 +42,7 @@ class ResponseData:
     weights: Expr | None
     has_precisions: bool = False  # Otherwise any weights are frequencies.
     # If there are point masses, `modelled` holds only these other rows.
-    ordinary: Subset | None = None
+    ordinary: RowSet | None = None
 
     def where_modelled(self, values: Expr) -> Expr:
         return values if self.ordinary is None else values[self.ordinary.rows]
@@ -82,7 +82,7 @@ class StanArguments:
     body: list[Statement]
     # These are the linear predictors of the parameters that have one.
     linear: Mapping[str, Expr] = field(default_factory=dict)
-    subset: Subset | None = None  # If it is set, everything here holds only these rows.
+    subset: RowSet | None = None  # If it is set, everything here holds only these rows.
 
     @property
     def size(self) -> Expr:
@@ -120,7 +120,7 @@ class StanArguments:
             return own.link.log_complement(self.linear[own.name])
         return call("log1m", self.parameters[own.name])
 
-    def within(self, subset: Subset) -> "StanArguments":
+    def within(self, subset: RowSet) -> "StanArguments":
         """The same for some of the rows. What the likelihood does not read is dropped later."""
         inner, whole = replace(self, subset=subset), self.response
 
@@ -231,13 +231,13 @@ class Family(ABC):
         """A family of counts needs it to be the base of another."""
         raise NotImplementedError(self.name)
 
-    def ordinary_rows(self, y: Expr, name: str = "other") -> Subset | None:
+    def ordinary_rows(self, y: Expr, name: str = "other") -> RowSet | None:
         """The rows that are not at a point mass, if the family has any."""
         if not self.point_masses:
             return None
         marks = y.times(1 - y) if 1 in self.point_masses else y
         condition = f"y is not {' or '.join(map(str, self.point_masses))}"
-        return Subset.of(name, condition, call("other_rows", marks))
+        return RowSet.of(name, condition, call("other_rows", marks))
 
     def modelled(self, y: Expr) -> Expr:
         """The response on the scale of the mean, for the default priors."""

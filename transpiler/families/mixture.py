@@ -8,7 +8,7 @@ from ..priors import BetaPrior
 from ..stan.tree import AddToTarget, Assign, Expr, Statement, call, let
 from .family import Auxiliary, Family, StanArguments
 from .links import LOGIT
-from .subsets import Subset
+from .row_sets import RowSet
 from .tails import Cut, StanTails
 
 # Each piece is some of the rows, with a term of their log densities.
@@ -86,4 +86,4 @@ class Mixture(Family):
 
 def rows_at(point: int, given: StanArguments) -> StanArguments:
     y, name = given.response.real_y, given.named("one" if point else "zero")
-    return given.within(Subset.of(name, f"y is {point}", call("zero_rows", y - 1 if point else y)))
+    return given.within(RowSet.of(name, f"y is {point}", call("zero_rows", y - 1 if point else y)))

@@ -34,7 +34,7 @@ _UNAVAILABLE_ARGUMENTS = ("flist", "autocor", "decomp", "unused", "resp", "dpar"
 
 
 @dataclass(frozen=True)
-class Statement:
+class OwnFormula:
     """One parameter's formula."""
 
     formula: Tilde
@@ -44,7 +44,7 @@ class Statement:
 @dataclass
 class Statements:
     # The mean's formula comes first, and the others follow as they were written.
-    formulas: dict[str, Statement] = field(default_factory=dict)
+    formulas: dict[str, OwnFormula] = field(default_factory=dict)
     constants: dict[str, float] = field(default_factory=dict)
     family: str | None = None
 
@@ -57,7 +57,7 @@ def read_statements(text: str) -> Statements:
 
 def _add_model(statements: Statements, model: Node, is_centred: bool) -> None:
     if isinstance(model, Tilde):
-        statements.formulas[MEAN] = Statement(model, is_centred)
+        statements.formulas[MEAN] = OwnFormula(model, is_centred)
         return
     for part in summands(model):
         name = part.function if isinstance(part, Call) and is_of_brms(part) else None
@@ -110,7 +110,7 @@ def _add_argument(statements: Statements, argument: Argument, is_centred: bool) 
                 reason = "A further formula starts with a parameter of the family, as in sigma ~ x."
                 raise FormulaError(reason, parameter.span)
             _refuse_repeat(statements, parameter.name, parameter)
-            statements.formulas[parameter.name] = Statement(value, is_centred)
+            statements.formulas[parameter.name] = OwnFormula(value, is_centred)
     elif name and (number := _number(value)) is not None:
         _refuse_repeat(statements, name, value)
         statements.constants[name] = number

@@ -7,13 +7,13 @@ from ..stan.variables import derived, indexes
 
 
 @dataclass(frozen=True)
-class Subset:
+class RowSet:
     name: str  # Variables that hold only these rows end in it.
     size: Expr
     rows: Expr
 
     @classmethod
-    def of(cls, name: str, condition: str, rows: Expr) -> "Subset":
+    def of(cls, name: str, condition: str, rows: Expr) -> "RowSet":
         comment = f"The number of rows in which {condition}."
         size = derived(f"n_{name}", typed("int"), comment, call("size", rows))
         return cls(
