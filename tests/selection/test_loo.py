@@ -184,7 +184,7 @@ def test_quadrature_of_a_correlated_block_agrees_with_a_dense_normal_density():
         Z = np.column_stack([np.ones(12), rows["z"], rows["x"]])
         covariance = Z @ between @ Z.T + np.diag(value["sigma"] ** 2 / rows["w"])
         mean = value["(Intercept)"] + value["x"] * rows["x"]
-        constant = np.log(rows["w"] / (2 * np.pi)).sum() / 2
+        constant = -len(rows) * np.log(2 * np.pi) / 2  # The kernel includes the weights.
         expected.append(stats.multivariate_normal.logpdf(rows["y"], mean, covariance) - constant)
     for logs in (sets._by_nodes(np.arange(1), 3), sets._exact(np.arange(1))):
         assert np.allclose(logs[0], expected, rtol=0, atol=1e-4)
