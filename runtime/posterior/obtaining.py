@@ -29,7 +29,8 @@ def sample_posterior(job: Job, settings: Settings, session: Session) -> Fitted:
     task = Task(
         space=space,
         is_direct=program.form == "direct",
-        is_truncated=bool(np.isfinite(predictor_range(model.family)).any()),
+        is_truncated=bool(np.isfinite(predictor_range(model.family)).any())
+        or any(p.name in model.family.below_response for p in model.predictors),
         wanted=wanted_variables(model, with_effects=not switches),
         reported=lambda variables: Posterior(model, variables).reported,
         names=[parameter.name for parameter in model.parameters],

@@ -11,7 +11,9 @@ from textbook import MIXTURES, log_likelihood
 import lmer2stan
 from catalogue import simulated
 from evaluating import Evaluator
+from lmer2stan.api import make_job
 from lmer2stan.runtime.analysis.prediction.responses import mean_over_groups
+from lmer2stan.runtime.fitting.sampling.space import Space
 from lmer2stan.runtime.maths.families.lookup import law_of
 from lmer2stan.transpiler import FAMILIES, find_family
 
@@ -153,6 +155,14 @@ def test_the_shift_is_bounded_by_the_data_but_the_fast_program_is_not_written_fo
     assert first.code == second.code
     assert second.arrays["highest_ndt"] == simulated().rt.min() + 100
     assert "highest_ndt = min(y)" in lmer2stan.transpile("rt ~ x", family="shifted_lognormal").code
+
+
+def test_with_a_predictor_for_the_shift_the_chains_start_below_every_response():
+    data = simulated().assign(rt=simulated().rt / 2 + 250 + 50 * simulated().a)
+    options = {"family": "shifted_lognormal"}
+    job = make_job(lmer2stan.design("bf(rt ~ x + (1 | subj), ndt ~ a)", data, **options), options)
+    centre = Space(job.program.compiled.parameters, job.problem, job.pilot).centre
+    assert np.isfinite(Evaluator.of(job.program).density(centre))
 
 
 @pytest.mark.parametrize("family", ["hurdle_poisson", "hurdle_lognormal", "ordbeta"])

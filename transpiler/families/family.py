@@ -302,6 +302,11 @@ class Family(ABC):
         return self
 
     @property
+    def below_response(self) -> tuple[str, ...]:
+        """A row has no density unless these parameters lie below its response."""
+        return tuple(own.name for own in self.auxiliary if own.is_below_response)
+
+    @property
     def has_residual(self) -> bool:
         """Whether each row has normal or similar noise of its own, with the scale sigma."""
         return any(own.name == SIGMA.name for own in self.auxiliary)

@@ -12,7 +12,7 @@ from .mixture import Mixture, Piece, probability, rows_at
 from .negative_binomial import NegativeBinomial
 from .poisson import Poisson
 
-_HIGHEST_LOG_CHANCE = -1e-300  # Of a zero. At 0 itself, nothing would be left for other counts.
+_HIGHEST_LOG_CHANCE = -1e-290  # Of a zero. At 0 itself, nothing would be left for other counts.
 
 
 class Hurdle(Mixture):

@@ -52,6 +52,7 @@ class Approximation:
             for p in self.others
         )
         self.eta = self._inside(np.array(np.broadcast_arrays(_first_predictor(problem), *starts)))
+        self.ceilings = _ceilings(problem)
         self.sd = np.broadcast_to(0.1 * self.unit, self.eta.shape)
 
     def move_to(self, eta: Floats, sd: Floats) -> float:
@@ -61,6 +62,8 @@ class Approximation:
         step = (
             self._inside(self.eta + np.clip(eta + self.offset - self.eta, -limit, limit)) - self.eta
         )
+        # No row goes more than halfway to its ceiling, beyond which it would have no density.
+        step /= max(1, 2 * np.max(step / (self.ceilings - self.eta)))
         self.eta, self.sd = self.eta + step, np.clip(sd, 1e-6 * self.unit, 3 * self.unit)
         points = self._around()
         for name, scalar in self.scalars.items():
@@ -146,11 +149,21 @@ class Approximation:
 
     def _feasible_sd(self) -> Floats:
         room = np.minimum(self.eta[0] - self.lowest, self.highest - self.eta[0])
-        return np.vstack([np.minimum(self.sd[0], room / (2 * _NODES[-1])), self.sd[1:]])
+        rooms = np.vstack([room, (self.ceilings - self.eta)[1:]])
+        return np.asarray(np.minimum(self.sd, rooms / (2 * _NODES[-1])))
 
     def _inside(self, eta: Floats) -> Floats:
         margin = 1e-2 * min(self.problem.unit, 1 if self.highest == 1 else np.inf)
         return np.vstack([np.clip(eta[0], self.lowest + margin, self.highest - margin), eta[1:]])
+
+
+def _ceilings(problem: Problem) -> Floats:
+    """For each predictor: the values at which its parameter would reach a response above it."""
+    below, y = problem.model.family.below_response, problem.design.response
+    return np.array([
+        link_functions(p.link).of_mean(y) if p.name in below else np.full(len(y), np.inf)
+        for p in problem.model.predictors
+    ])  # fmt: skip
 
 
 def _first_predictor(problem: Problem) -> Floats:

@@ -35,7 +35,7 @@ class HurdleLaw(MixtureLaw):
         return self.family.added[0].name
 
     def _above_zero(self, eta: Floats) -> Floats:
-        return np.maximum(-np.expm1(self.base.log_kernel(np.zeros(1), eta)), 1e-300)
+        return np.maximum(-np.expm1(self.base.log_kernel(np.zeros(1), eta)), 1e-290)
 
 
 class ZeroOneInflatedBetaLaw(HurdleLaw):
