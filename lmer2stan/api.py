@@ -17,6 +17,8 @@ from .transpiler import (
     outline_without_data,
     plan_direct,
     read_formula,
+    read_statements,
+    restate,
 )
 
 if TYPE_CHECKING:
@@ -26,6 +28,8 @@ if TYPE_CHECKING:
 class ModelOptions(TypedDict, total=False):
     family: str
     link: str | None
+    ziformula: str | None
+    dispformula: str | None
     weights: Any
     offset: Any
     contrasts: Mapping[str, Any] | None
@@ -52,8 +56,6 @@ class FitOptions(ModelOptions, SamplerOptions, total=False):
 
 # These belong to lme4, brms and glmmTMB. The nearest of our names would often mean something else.
 _FOREIGN_OPTIONS = {
-    "ziformula": "glmmTMB's zero inflation is not available.",
-    "dispformula": "glmmTMB's model of the dispersion is not available.",
     "REML": "The posterior is neither lme4's ML nor its REML estimate. Leave it out.",
     "nAGQ": "lme4's quadrature is not needed, since the posterior is exact. Leave it out.",
     "control": "Of brms's controls, give adapt_delta and max_treedepth as options of their own.",
@@ -81,6 +83,7 @@ def design(formula: str, data: object, **model: Unpack[ModelOptions]) -> Design:
     from .runtime import build_design, read_if_path
 
     refuse_unknown_options(model, ModelOptions)
+    formula, model = in_one_formula(formula, model)
     return build_design(
         formula,
         read_if_path(data),
@@ -99,6 +102,7 @@ def transpile(formula: str, data: object = None, **model: Unpack[ModelOptions]) 
         return make_job(design(formula, data, **model), model).program
     if model.get("contrasts") is not None:
         raise OptionError("contrasts code the data's factors, so they apply only with data.")
+    formula, model = in_one_formula(formula, model)
     family = family_of(formula, model)
     has_weights, has_offset = model.get("weights") is not None, model.get("offset") is not None
     outline = outline_without_data(read_formula(formula), family, has_weights, has_offset)
@@ -107,9 +111,10 @@ def transpile(formula: str, data: object = None, **model: Unpack[ModelOptions]) 
 
 
 def fit(formula: str, data: object, **options: Unpack[FitOptions]) -> Fit:
-    """The posterior of a mixed model, written as for lme4.
+    """The posterior of a mixed model, written as for lme4, brms or glmmTMB.
 
-    Model options: family, link, weights, offset, contrasts, priors, form, prior_only.
+    Model options: family, link, ziformula, dispformula, weights, offset, contrasts, priors, form,
+    prior_only.
     Sampler options: chains, draws, warmup, seed, cores, engine, adapt_delta, max_treedepth,
     progress.
     """
@@ -121,8 +126,25 @@ def fit(formula: str, data: object, **options: Unpack[FitOptions]) -> Fit:
         return fit_job(make_job(design(formula, data, **model), model), settings, session)
 
 
+def in_one_formula(formula: str, model: ModelOptions) -> tuple[str, ModelOptions]:
+    """Move glmmTMB's options into the formula, which then describes the model without them."""
+    rest = model.copy()
+    zeros, dispersion = rest.pop("ziformula", None), rest.pop("dispformula", None)
+    if zeros is None and dispersion is None:
+        return formula, rest
+    given = rest.get("family", "gaussian")
+    formula, family = restate(formula, given, rest.get("link"), zeros, dispersion)
+    if rest.get("weights") is not None and family.weights_are_precisions:
+        raise OptionError(
+            "In glmmTMB weights multiply the log likelihood, but this option has lme4's meaning. "
+            "For glmmTMB's, write y | weights(w). For lme4's, put the formulas in bf()."
+        )
+    rest["family"], rest["link"] = family.name, family.link.name
+    return formula, rest
+
+
 def family_of(formula: str, model: ModelOptions) -> Family:
-    stated, given, link = read_formula(formula).family, model.get("family"), model.get("link")
+    stated, given, link = read_statements(formula).family, model.get("family"), model.get("link")
     family = find_family(stated or model.get("family", "gaussian"), link)
     if stated and given and find_family(given, link) != family:
         raise OptionError(f"The formula's family is {stated}, but the option's is {given}.")

@@ -31,6 +31,7 @@ from .formula import (
     match_arguments,
     prefixed,
     read_formula,
+    read_statements,
 )
 from .model import (
     CENSORED,
@@ -48,6 +49,7 @@ from .model import (
     outline_without_data,
     possible_terms,
     refuse_unfit_additions,
+    restate,
 )
 from .plan import FORMS, Block, Facts, Nest, NestPlan, Plan, arrange, plan_direct, plan_fast
 from .priors import Bounds, Prior

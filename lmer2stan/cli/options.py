@@ -15,11 +15,13 @@ _BRMS_PRIOR = re.compile(r"\s*(c\(\s*)?(brms::)?(set_prior|prior|prior_string)\(
 
 def add_model_arguments(parser: ArgumentParser, needs_data: bool = True) -> None:
     parser.usage = f"%(prog)s FORMULA {'DATA' if needs_data else '[DATA]'} [options]"
-    parser.add_argument("formula", metavar="FORMULA", help='as for lme4: "y ~ x + (x | g)"')
+    parser.add_argument("formula", metavar="FORMULA", help='as for lme4 or brms: "y ~ x + (x | g)"')
     parser.add_argument("data", metavar="DATA", nargs=None if needs_data else "?", help="a table")
     model = parser.add_argument_group("model").add_argument
     model("--family", metavar="NAME", help=", ".join(FAMILIES))
     model("--link", metavar="NAME", help="by default the family's usual one")
+    model("--ziformula", metavar="FORMULA", help='as for glmmTMB: "~ x"')
+    model("--dispformula", metavar="FORMULA", help='as for glmmTMB: "~ x"')
     model("--weights", metavar="COLUMN", help="a column, or an expression")
     model("--offset", metavar="COLUMN", help="a column, or an expression")
     model("--contrast", metavar="COLUMN=CODING", action="append", help="such as f=contr.sum")

@@ -10,7 +10,7 @@ from typing import Any
 import pandas as pd
 
 from lmer2stan.grammar import Error
-from lmer2stan.transpiler import find_family, plan_direct, wrapped
+from lmer2stan.transpiler import plan_direct, wrapped
 
 from ..data.design.table import Table
 from ..fitting.problem.problem import Problem
@@ -73,7 +73,6 @@ def run_batch(
 def _check_options(batch: Batch) -> None:
     """What is wrong for every fit is refused once, not in a thousand rows."""
     refuse_taken_names(batch.by, batch.details)
-    find_family(batch.model.get("family", "gaussian"), batch.model.get("link"))
     plan_direct(batch.model.get("form", "auto"), has_data=True)
     tail_probability(batch.prob)
 

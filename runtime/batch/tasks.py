@@ -74,6 +74,7 @@ class SubsetTask:
         arrays += design.terms.arrays.values()
         arrays += design.other_offsets.values()
         arrays += [design.X, *(part for b in design.random for part in (b.index, b.Z))]
+        arrays += design.other_offsets.values()
         described = (
             version,
             design.formula.text,

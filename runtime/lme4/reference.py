@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from lmer2stan.files import expand_home, replacing
-from lmer2stan.grammar import DataError, deparse, parse_formula
+from lmer2stan.grammar import DataError, deparse, parse_model
 
 from ..data.design.design import Design
 from ..data.design.labels import listed
@@ -51,7 +51,7 @@ class Reference:
 
 
 def describe_model(design: Design) -> dict[str, str]:
-    formula = deparse(parse_formula(design.formula.text))
+    formula = deparse(parse_model(design.formula.text))
     return {"formula": formula, "family": design.family.name, "link": design.family.link.name}
 
 

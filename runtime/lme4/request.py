@@ -43,6 +43,7 @@ from .rscript import NOTHING_TO_COMPARE, Logicals
 Tree = Any
 
 _TERM_OPERATORS = {"+", "-", "*", "/", ":", "^", "%in%", "|", "||"}
+_IN_R = {"logit": "qlogis", "inv_logit": "plogis", "Phi": "pnorm"}
 _STRUCTURES = ("us", "diag", "cs", "ar1")
 
 
@@ -50,6 +51,11 @@ def refuse_beyond_lme4(design: Design) -> None:
     counterpart(design.family)
     if replace(design.formula.additions, trials=None).variables:
         raise OptionError(f"lme4 has no weights(), se(), cens() or trunc(). {NOTHING_TO_COMPARE}")
+    if not design.formula.is_lme4:
+        raise OptionError(
+            "lme4 cannot read this formula, which uses brms's syntax. If it can say the same "
+            "model, as with cbind(k, n - k) for k | trials(n), compare in that spelling."
+        )
     for block in design.random:
         if block.skips_times:
             raise OptionError(
@@ -221,7 +227,7 @@ class Request:
                 is_unnamed = node.function in ("c", "cbind")
                 names = tuple("" if is_unnamed else a.name or "" for a in node.arguments)
                 values = (self._expression(argument.value) for argument in node.arguments)
-                return _call(node.function, *values) | {"names": names}
+                return _call(_IN_R.get(node.function, node.function), *values) | {"names": names}
 
     def _send(self, value: Value) -> Tree:
         if isinstance(value, Matrix):

@@ -179,7 +179,7 @@ def test_the_first_bad_row_is_named(formula, column, value, options, message, da
     ("formula", "options", "error", "message"),
     [
         ("y ~ Cond", {}, FormulaError, "Did you mean 'cond'"),
-        ("y ~ 0 + Intercept", {}, FormulaError, "brms"),
+        ("y ~ 1 + Intercept", {}, FormulaError, "brms"),
         ("y ~ I(x + c(1, 2))", {}, FormulaError, "differ in length"),
         ("y ~ mean(x)", {}, FormulaError, "constant"),
         ('y ~ relevel(f, "mdi")', {}, FormulaError, "Did you mean 'mid'"),

@@ -109,7 +109,7 @@ def test_precedence_is_rs(text, expected):
         ("y ~ diag(x | g, TRUE)", "TRUE", "hom = TRUE"),
         ("y ~ s(x)", "s(x)", "brms"),
         ("y ~ cs(x)", "cs(x)", "brms"),
-        ("y ~ (1 | gr(g, by = f))", "gr(g, by = f)", "brms"),
+        ("y ~ (1 | gr(g, by = f))", "f", "brms"),
         ("y ~ toep(0 + t | g)", "toep(0 + t | g)", "glmmTMB"),
         ("y ~ exp(0 + t | g)", "exp(0 + t | g)", "glmmTMB"),
         ("y ~ homdiag(x | g)", "homdiag(x | g)", "glmmTMB.*hom = TRUE"),

@@ -155,8 +155,6 @@ def test_response_terms_without_a_counterpart_get_no_false_advice(term):
 @pytest.mark.parametrize(
     ("option", "advice"),
     [
-        ("ziformula", "glmmTMB"),
-        ("dispformula", "glmmTMB"),
         ("sample_prior", "prior_only=True"),
         ("iter", "warm-up"),
         ("formula2", "2'. Choose from"),

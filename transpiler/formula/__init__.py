@@ -13,4 +13,5 @@ from .ir import (
     prefixed,
 )
 from .reader import read_formula
+from .statements import read_statements
 from .vocabulary import SIGNATURES, check_expression, match_arguments

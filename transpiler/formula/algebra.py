@@ -1,7 +1,7 @@
 """R's term algebra: `a * b - a` to the list of terms that terms() gives, in the same order."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from operator import or_
 
@@ -36,16 +36,40 @@ class Expansion:
     bars: tuple[Node, ...]
 
 
-def expand(node: Node, dot: Sequence[str] | None = None) -> Expansion:
+def expand(
+    node: Node, columns: Sequence[str] | None, dot: Sequence[str] | None = None
+) -> Expansion:
     """Expand a sum of terms, setting its offsets and random terms aside.
 
+    `columns` are all the data's, if known.
     `dot` holds the columns that `.` stands for; without it `.` is a variable like any other.
     """
     expander = _Expander(dot)
     sets = sorted(expander.expand(node, added=True, negated=False), key=int.bit_count)
     variables = tuple(expander.positions)
     terms = Terms(expander.intercept, tuple(_with_margins(sets, variables)), variables)
+    terms = _with_reserved_intercept(terms, columns)
     return Expansion(terms, tuple(dict.fromkeys(expander.offsets)), tuple(expander.bars))
+
+
+def _with_reserved_intercept(terms: Terms, columns: Sequence[str] | None) -> Terms:
+    """Read brms's `0 + Intercept`, unless the data have a column of that name."""
+    for word in terms.variables:
+        if word.column not in ("Intercept", "intercept") or word.column in (columns or ()):
+            continue
+        # A variable by that name is only brms's word if it takes the place of the intercept.
+        if terms.intercept or [t.variables for t in terms.terms if word in t.variables] != [
+            (word,)
+        ]:
+            continue
+        return replace(
+            terms,
+            intercept=True,
+            terms=tuple(term for term in terms.terms if word not in term.variables),
+            mentioned=tuple(variable for variable in terms.mentioned if variable != word),
+            is_centred=False,
+        )
+    return terms
 
 
 def _members(term: int) -> Iterable[int]:

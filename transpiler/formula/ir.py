@@ -166,6 +166,7 @@ class Formula:
     submodels: tuple[Submodel, ...]
     constants: tuple[tuple[str, float], ...]
     family: str | None  # This is R's call as text, if the formula states one.
+    is_lme4: bool  # This is False if the text uses any of brms's syntax.
     mean_name: str = MEAN  # `fixed` and `offsets` belong to the predictor of this name.
 
     @property

@@ -47,6 +47,7 @@ class Statements:
     formulas: dict[str, OwnFormula] = field(default_factory=dict)
     constants: dict[str, float] = field(default_factory=dict)
     family: str | None = None
+    has_calls: bool = False
 
 
 def read_statements(text: str) -> Statements:
@@ -59,6 +60,7 @@ def _add_model(statements: Statements, model: Node, is_centred: bool) -> None:
     if isinstance(model, Tilde):
         statements.formulas[MEAN] = OwnFormula(model, is_centred)
         return
+    statements.has_calls = True
     for part in summands(model):
         name = part.function if isinstance(part, Call) and is_of_brms(part) else None
         if name in _UNAVAILABLE_CALLS:
@@ -116,8 +118,8 @@ def _add_argument(statements: Statements, argument: Argument, is_centred: bool) 
         statements.constants[name] = number
     else:
         raise FormulaError(
-            "This is neither a formula such as sigma ~ x, nor a parameter set to a number such as "
-            "nu = 4, nor one of the arguments family and center.",
+            f"{deparse(value) if name is None else name} is neither a formula such as sigma ~ x, "
+            "nor a parameter set to a number such as nu = 4, nor the argument family or center.",
             argument.span,
         )
 

@@ -30,6 +30,7 @@ class Signature:
 _OF_ONE_ARGUMENT = (
     *("I", "abs", "sign", "sqrt", "floor", "ceiling", "trunc"),
     *("exp", "expm1", "log1p", "log2", "log10", "plogis", "qlogis", "pnorm", "qnorm"),
+    *("logit", "inv_logit", "Phi"),
     *("sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh"),
     *("asinh", "acosh", "atanh", "is.na", "as.numeric", "as.double", "as.integer"),
     *("as.character", "as.factor", "as.ordered", "as.vector", "droplevels"),
@@ -73,16 +74,17 @@ _GLMMTMB_STRUCTURES = {
     "hetar1": " Write ar1(..., hom = FALSE).",
 }
 _BRMS_FUNCTIONS = {
-    **dict.fromkeys(("me", "mi", "mm", "mmc", "car", "sar", "fcor", "cse", "ma", "arma"), ""),
-    **dict.fromkeys(("s", "t2", "gp"), " ns() and bs() give curves, but without a penalty."),
+    **dict.fromkeys(("me", "mi", "mm", "mmc", "car", "sar", "fcor", "cse", "re", "ma", "arma"), ""),
+    **dict.fromkeys(
+        ("s", "t2", "te", "ti", "gp"), " ns() and bs() give curves, but without a penalty."
+    ),
     "ar": " ar1(0 + factor(time) | group) is related, but keeps independent noise too.",
     **dict.fromkeys(("cosy", "unstr"), " cs() and us() correlate group effects, not residuals."),
     "mo": " ordered() gives each level an effect, without making them monotonic.",
-    "gr": "",
     "mvbind": " Separate fits are the same model only if nothing correlates the responses.",
 }
 _OTHER_NAMES = {
-    "logit": " R calls it qlogis().",
+    **dict.fromkeys(("inv.logit", "invlogit", "logistic"), " R calls it plogis()."),
     "probit": " R calls it qnorm().",
     "ln": " R calls it log().",
     **dict.fromkeys(("lag", "lead", "diff"), " Compute it within each group, as a column."),
@@ -191,11 +193,13 @@ def _check_function(call: Call) -> None:
     elif name in SIGNATURES and call.package in _PACKAGES:
         return
     elif name in _BRMS_FUNCTIONS:
-        reason = f"{name}() is brms syntax, which lme4 does not have.{_BRMS_FUNCTIONS[name]}"
+        reason = f"brms's {name}() is not available.{_BRMS_FUNCTIONS[name]}"
+    elif name == "gr":
+        reason = "gr() stands only as the whole right side of a bar, as in (x | gr(group))."
     elif name in STRUCTURES:
         reason = f"{name}() is a term of its own around a bar, as in {name}(x | group)."
         if name == "cs" and not holds_bar:
-            reason += " Category-specific effects, cs(x), are brms syntax."
+            reason += " brms's category-specific effects, cs(x), are not available."
     elif name == "C":
         reason = (
             "C() is not supported. Write factor(), and use the contrasts option for its coding."

@@ -12,3 +12,4 @@ from .response_terms import (
     possible_terms,
     refuse_unfit_additions,
 )
+from .restating import restate

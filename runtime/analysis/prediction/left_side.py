@@ -36,6 +36,7 @@ _INVERSES: dict[str, Step] = {
     "log1p": (np.expm1, Growth.SMOOTH),
     "sqrt": (np.square, Growth.SMOOTH),
     "qlogis": (MATHS["plogis"], Growth.SMOOTH),
+    "logit": (MATHS["plogis"], Growth.SMOOTH),
     "qnorm": (MATHS["pnorm"], Growth.SMOOTH),
     "asin": (np.sin, Growth.SMOOTH),
     "asinh": (np.sinh, Growth.SMOOTH),
@@ -43,6 +44,8 @@ _INVERSES: dict[str, Step] = {
     "exp": (np.log, Growth.WILD),
     "expm1": (np.log1p, Growth.WILD),
     "plogis": (MATHS["qlogis"], Growth.WILD),
+    "inv_logit": (MATHS["qlogis"], Growth.WILD),
+    "Phi": (MATHS["qnorm"], Growth.WILD),
     "pnorm": (MATHS["qnorm"], Growth.WILD),
 }
 _OPPOSITES = {"+": "-", "-": "+", "*": "/", "/": "*"}

@@ -49,7 +49,7 @@ class ResponseColumns:
             )
         for variable in (*self._formula.predictors, *self._formula.additions.variables):
             if self._column in names_in(variable.expression):
-                reason = f"{self._column} is to be drawn, so it cannot be a predictor too."
+                reason = f"{self._column} is to be drawn, so it cannot be used here too."
                 raise FormulaError(reason, variable.expression.span)
         for name in self._others:
             if name not in self._table.names:

@@ -229,7 +229,7 @@ def _double_bar_notes(formula: Formula, matrices: list[MatrixCoding]) -> list[st
             for part in parts
         )
     ]
-    if not differing:
+    if not (differing and formula.is_lme4):
         return []
     return [
         f"In {listed(differing)}, || removes every correlation, as lme4's diag() does. By default "

@@ -8,6 +8,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pandas as pd
 
+from lmer2stan.transpiler import prefixed
+
 from ...support.arrays import Floats, Indices, lies_within
 from .blocks import RandomBlock
 from .design import Design
@@ -37,10 +39,10 @@ def _slopes_constant_within_groups(design: Design) -> Iterator[str]:
     """A factor is judged as a whole, since a formula cannot leave out one of its columns."""
     for block, coding in zip(design.random, design.coding.random, strict=True):
         constant, columns = [], iter(block.Z.to_numpy().T)
-        for parts in coding.matrix.terms:
+        for predictor, parts in coding.matrix.fed_terms:
             own = list(itertools.islice(columns, term_width(parts)))
             if parts and all(lies_within(block.index, x) for x in own):
-                constant.append(":".join(part.variable for part in parts))
+                constant.append(prefixed(predictor, ":".join(part.variable for part in parts)))
         if constant:
             yield (
                 f"In {block.term.label}, {listed(constant)} never varies within a level of "

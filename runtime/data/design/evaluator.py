@@ -130,7 +130,7 @@ class Evaluator:
         if isinstance(node, Keyword):
             raise FormulaError(f"{word} cannot stand here.", node.span)
         if word == "Intercept":
-            hint = " 0 + Intercept is brms syntax: the intercept is never centred here, so write 1."
+            hint = " brms's word for the intercept stands only as a term of its own, after 0 +."
         elif word in ("True", "False"):
             hint = f" R writes {word.upper()}."
         else:

@@ -55,6 +55,13 @@ class PredictorCoder:
         # lme4 makes a grouping variable a factor on the left of its own bar too.
         grouping = {name for variable in term.grouping for name in names_in(variable.expression)}
         codings = {v.name: self._code(v, v.column in grouping) for v in term.variables}
+        for _, terms in term.parts:
+            has_factor = any(isinstance(codings[v.name], FactorCoding) for v in terms.variables)
+            if has_factor and not terms.is_centred:
+                raise DataError(
+                    f"In the term for {term.group}, brms would give a factor beside 0 + Intercept "
+                    "a column for every level too. Write 1 + for contrasts, or 0 + for the levels."
+                )
         coding = _stacked(term.parts, codings)
         check_size_and_names(coding, MAX_BLOCK_WIDTH, f"The term {term.label}")
         return coding
