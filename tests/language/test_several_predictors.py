@@ -71,6 +71,11 @@ def test_a_dropped_column_is_judged_within_its_own_predictor(data):
     assert is_inestimable(design, new).tolist() == [False, True]
 
 
+def test_brms_priors_are_refused_where_brms_would_keep_a_dropped_column(data):
+    with pytest.raises(lmer2stan.DataError, match="brms keeps"):
+        lmer2stan.transpile("y ~ x + I(2 * x)", data, priors="prior(normal(0, 1), class = b)")
+
+
 def test_only_the_end_of_an_interval_may_be_missing(data):
     gaps = data.assign(end=np.nan, w=data.n.where(data.index > 2), o=data.o.where(data.index < 59))
     design = lmer2stan.design("bf(y | cens(0, end) + weights(w) ~ 1, sigma ~ o)", gaps)
@@ -158,6 +163,10 @@ ZI, DISP = "ziformula", "dispformula"
         ("gaussian", {ZI: "~0", DISP: "~1"}, None, "gaussian"),
         ("gaussian", {DISP: "~ f + (1|g)"}, "sigma ~ f + (1 | g)", "gaussian"),
         ("negative_binomial", {DISP: "~0 + f"}, "shape ~ 0 + f", "negative_binomial"),
+        ("poisson", {ZI: "~."}, "zi ~ x + 1 + (1 | g)", "zero_inflated_poisson"),
+        ("nbinom1", {DISP: "~f"}, "phi ~ f", "nbinom1"),
+        ("truncated_nbinom2", {ZI: "~1", DISP: "~f"}, "hu ~ 1, shape ~ f", "hurdle_negbinomial"),
+        ("glmmTMB::ziGamma(link = 'log')", {ZI: "~f"}, "hu ~ f", "hurdle_gamma"),
     ],
 )
 def test_glmmtmb_options_become_part_of_the_formula(data, family, options, added, ours):

@@ -34,8 +34,9 @@ _DISPERSED = (
     *("beta", "beta_binomial", "ordbeta"),
 )
 _LOGNORMAL = (
-    " glmmTMB's lognormal models the mean and sd of y, and ours those of log(y), so the "
-    "coefficients would differ."
+    "glmmTMB's lognormal models the mean and sd of y, and ours those of log(y), so it takes no "
+    "ziformula or dispformula. For brms's models, write bf(y ~ ..., sigma ~ ...), and use the "
+    "hurdle_lognormal family if there are zeros."
 )
 
 
@@ -52,6 +53,8 @@ def restate(
         positive, hurdle = _HURDLES[named[1]]
         family = positive + family[named.end() :]
     whole = base = find_family(family, link)
+    if base.logs_response and not _parameter(base, ("hu",)):
+        raise OptionError(_LOGNORMAL)
     parts = [deparse(written)]
     if zeros := _model_of_zeros(ziformula, written):
         name = hurdle or _INFLATED.get(base.name)
@@ -124,8 +127,7 @@ def _parameter(family: Family, candidates: tuple[str, ...]) -> str | None:
 
 
 def _unmatched(option: str, family: Family, way_out: str) -> OptionError:
-    caution = _LOGNORMAL if family.logs_response else ""
     return OptionError(
-        f"glmmTMB's {option} has no counterpart in the {family.name} family.{caution} In brms's "
+        f"glmmTMB's {option} has no counterpart in the {family.name} family. In brms's "
         f"bf(y ~ ..., parameter ~ ...), {way_out}."
     )

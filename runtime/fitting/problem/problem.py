@@ -72,6 +72,12 @@ class Problem:
     @classmethod
     def of(cls, design: Design, priors: Given, prior_only: bool) -> "Problem":
         refuse_degenerate(design)
+        if isinstance(priors, str) and design.dropped_columns:
+            raise DataError(
+                f"The other columns determine {', '.join(design.dropped_columns)}. brms keeps such "
+                "a column and we drop it, so its priors would give another posterior here. Remove "
+                "it from the formula, or give the priors as a dict."
+            )
         model = build_model(outline_of(design), priors, prior_only)
         if all(parameter.is_constant for parameter in model.parameters):
             raise DataError("The model has no parameters. Add an intercept or a predictor.")
