@@ -157,7 +157,7 @@ def test_response_terms_without_a_counterpart_get_no_false_advice(term):
     [
         ("sample_prior", "prior_only=True"),
         ("iter", "warm-up"),
-        ("formula2", "2'. Choose from"),
+        ("option2", "2'. Choose from"),
         ("famly", "Did you mean 'family'"),
     ],
 )
