@@ -19,18 +19,20 @@ _NOTICEABLE_SHIFT = 0.1  # This is in standard errors of the intercept.
 def refuse_contradicted_intercept(problem: Problem) -> None:
     """In brms the class b leaves the intercept out, but our class `fixed` does not."""
     model = problem.model
-    for position, intercept in enumerate(model.coefficients):
-        if (intercept.name, intercept.key) == ("(Intercept)", "fixed"):
+    for position, intercept in enumerate(model.coefficients, start=bool(model.thresholds)):
+        name, key = intercept.name, intercept.key or ""
+        if name.endswith("(Intercept)") and key.endswith("fixed"):
             if intercept.is_flat or model.prior_only:
-                return
+                continue
             pilot = run_pilot(replace(problem, model=model.with_prior(intercept, None)))
             estimate, error = pilot.beta[position], np.linalg.norm(pilot.beta_factor[position])
             if _contradicts(intercept, float(estimate), float(error)):
+                slopes = key.removesuffix("fixed") + "slopes"
                 raise PriorError(
-                    f"The prior {intercept.prior} for 'fixed' also covers the intercept, which the "
+                    f"The prior {intercept.prior} for {key!r} also covers the intercept, which the "
                     f"data put near {estimate:.3g}. For the other coefficients alone, write "
-                    f"{{'slopes': '{intercept.prior}'}}. If you do mean it for the intercept, "
-                    "state it under '(Intercept)' too."
+                    f"{{{slopes!r}: '{intercept.prior}'}}. If you do mean it for the intercept, "
+                    f"state it under {name!r} too."
                 )
 
 

@@ -53,6 +53,13 @@ def test_a_fixed_prior_that_the_intercept_contradicts_is_refused(level, prior, f
         priors_of({"fixed": prior}, data=shifted(level), form=form)
 
 
+def test_the_same_in_another_predictor():
+    formula, data = "bf(y ~ x, sigma ~ x)", shifted(0).assign(y=lambda frame: 100 * frame["y"])
+    with pytest.raises(lmer2stan.PriorError, match=r"'sigma_slopes'.*'sigma_\(Intercept\)'"):
+        priors_of({"sigma_fixed": "normal(0, 0.5)"}, formula, data)
+    assert priors_of({"sigma_fixed": "normal(0, 5)"}, formula, data)["sigma_x"] == "normal(0, 5)"
+
+
 def test_the_same_under_a_link():
     with pytest.raises(lmer2stan.PriorError, match="'slopes'"):
         priors_of({"fixed": "normal(0, 0.5)"}, "rt ~ x + (1 | subj)", family="gamma")
