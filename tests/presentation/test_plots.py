@@ -60,6 +60,14 @@ def test_predictive_checks_by_condition():
     assert ((low < means) & (means < high)).all()
 
 
+def test_zeros_have_a_bin_of_their_own_among_large_counts():
+    table = pd.DataFrame({"y": [0] * 30 + [1] * 20 + list(range(2, 152, 3))})
+    (axes,) = lmer2stan.fit("y ~ 1", table, family="poisson", **SHORT).plot("predictive").axes
+    shares, edges, _ = axes.patches[1].get_data()
+    assert (shares[0], shares.sum()) == pytest.approx((0.3, 1))
+    assert np.diff(edges)[1] > 1
+
+
 def heights(axes):
     return [bar.get_height() for bar in axes.patches]
 

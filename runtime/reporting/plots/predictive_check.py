@@ -109,6 +109,8 @@ def _edges(cases: Replicates, is_discrete: bool) -> Floats:
     if np.ptp(observed) < _MOST_BARS:
         low, high = min(low, observed.min()), max(high, observed.max())
     step = np.ceil((high - low + 1) / 50)
+    if low == 0:  # Zeros get a bin of their own, since too many of them call for another family.
+        return np.append(-0.5, np.arange(0.5, high + step, step))
     return np.arange(low - 0.5, high + step, step)
 
 
