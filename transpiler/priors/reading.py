@@ -99,7 +99,7 @@ def read_prior(key: str, text: object) -> Prior:
 
 
 def read_number(node: Node) -> float:
-    """A finite number, which may be written with arithmetic, as in log(300) or 1.0 / 50."""
+    """A finite number, which may be written with arithmetic, as in log(300) or 0.5 / 3."""
     match node:
         case Number():
             value = float(node.value)
@@ -115,7 +115,7 @@ def read_number(node: Node) -> float:
                 value = _OPERATORS[symbol](value, read_number(operand))
             # Stan would round such a quotient towards zero, so a brms script may mean either.
             if "/" in operators and value % 1 and not re.search(r"[.a-z]", node.span.text):
-                raise ValueError("Write a decimal point in a quotient, as in 1.0 / 2.")
+                raise ValueError("Write a quotient as a decimal number, as 0.5 for 1 / 2.")
         case _:
             value = math.nan
     if not math.isfinite(value):
