@@ -1,4 +1,4 @@
-"""Write the two simulated example files: python examples/simulate.py [FOLDER]"""
+"""Write the simulated example files: python examples/simulate.py [FOLDER]"""
 
 import sys
 from pathlib import Path
@@ -69,8 +69,45 @@ def schools(rng, districts=40, schools_each=10, students_each=5):
     )
 
 
+def garden_paths(rng, subjects=40, items=24):
+    """Half of each subject's sentences are ambiguous, and are read more slowly and less evenly."""
+    subject, item = np.divmod(np.arange(subjects * items), items)
+    is_ambiguous = (subject + item) % 2
+    speed, spread = group_effects(rng, subjects, [0.25, 0.25], 0.5)[subject].T
+    log_median = 6 + speed + rng.normal(0, 0.08, items)[item] + 0.1 * is_ambiguous
+    sigma = np.exp(-1.3 + 0.35 * is_ambiguous + spread)
+    return pd.DataFrame(
+        {
+            "subj": subject + 1,
+            "item": item + 1,
+            "sentence": np.where(is_ambiguous, "garden_path", "control"),
+            "rt": rng.lognormal(log_median, sigma).round().astype(int),
+        }
+    )
+
+
+def seedlings(rng, sites=30, plots_each=16):
+    """Half of each site's plots are fenced. Nothing grows in a plot that has been grazed."""
+    site, plot = np.divmod(np.arange(sites * plots_each), plots_each)
+    is_open = plot % 2
+    light = rng.standard_normal(len(site)).round(2)
+    area = rng.choice([1, 2, 4], len(site))
+    mean = area * np.exp(1.2 + 0.4 * light + rng.normal(0, 0.4, sites)[site])
+    is_grazed = rng.logistic(-2 + 1.8 * is_open) > 0
+    count = rng.poisson(rng.gamma(5, mean / 5))
+    return pd.DataFrame(
+        {
+            "site": site + 1,
+            "plot": np.where(is_open, "open", "fenced"),
+            "light": light,
+            "area": area,
+            "seedlings": np.where(is_grazed, 0, count),
+        }
+    )
+
+
 if __name__ == "__main__":
     folder = Path(sys.argv[1]) if len(sys.argv) > 1 else Path(__file__).parent
-    for seed, simulate in enumerate([reading_times, schools], start=1):
+    for seed, simulate in enumerate([reading_times, schools, garden_paths, seedlings], start=1):
         table = simulate(np.random.default_rng(seed))
         table.to_csv(folder / f"{simulate.__name__}.csv", index=False, lineterminator="\n")
