@@ -12,7 +12,7 @@ from ..problem.likelihood_rows import LikelihoodRows
 from ..problem.problem import Problem
 from .repeats import distinct_cells
 
-_QUANTILES = 4000  # The chance that thresholds are in order takes this many of each.
+_QUANTILES = 4000  # The chance that thresholds are in order uses this many quantiles of each.
 
 
 def prior_log_determinant(problem: Problem) -> float:
@@ -38,7 +38,7 @@ def prior_log_mass(problem: Problem) -> float:
 
 
 def _log_chance_of_order(problem: Problem) -> float:
-    """That independent draws from the thresholds' priors rise, by the trapezoid rule."""
+    """Integrates the chance that independent draws from the thresholds' priors are in order."""
     thresholds = problem.model.thresholds
     if len({t.is_centred for t in thresholds}) > 1 and (problem.model.coefficients):
         raise PriorError(
@@ -56,7 +56,7 @@ def _log_chance_of_order(problem: Problem) -> float:
 
 
 def lost_log_likelihood(problem: Problem, plan: Plan, rows: LikelihoodRows) -> float:
-    """What the likelihood of the observations has beyond the one that the program states."""
+    """Returns the constant by which the observations' log likelihood exceeds the program's."""
     observed = problem.observed
     if problem.model.prior_only:
         return 0

@@ -27,7 +27,7 @@ class NestPacker:
 
     @cached_property
     def entries(self) -> list[tuple[int, int]]:
-        """The entries of a pattern's inverse, in the program's order."""
+        """Lists the entries of a pattern's inverse of I + UU', in the program's order."""
         columns = range(self.nest.finest.width)
         return [(a, b) for a in columns for b in columns if b <= a or self.nest.by_matrix]
 
@@ -88,7 +88,7 @@ class NestPacker:
                 assert_never(role)
 
     def _outer_projections(self) -> Floats:
-        """They are on the columns as reported, since the program multiplies them by each b."""
+        """Returns D for the blocks above, on their reported columns, which multiply each b."""
         D, parts = self.reduction.D, []
         for term in (term for block in self.nest.blocks[1:] for term in block.terms):
             inverse = np.linalg.inv(self.problem.terms[term.stem].basis)
@@ -97,7 +97,7 @@ class NestPacker:
         return np.concatenate(parts, axis=1)
 
     def _products(self, left: Floats, right: Floats, groups: Indices) -> Floats:
-        """Per group of levels and entry of the inverse, what it adds to left' right.
+        """Sums what each entry of the inverse multiplies in left' inverse right, over each group.
 
         Both are (width, pairs of columns, levels); the result is (pairs, groups * entries).
         """
@@ -118,7 +118,7 @@ class NestPacker:
 
     @cached_property
     def _links(self) -> tuple[Indices, Indices]:
-        """Each pair of a parent and a pattern that occurs, as one number; and each level's pair."""
+        """Numbers the pairs of a parent and a pattern that occur, and finds each level's pair."""
         firsts, pattern = self.patterns
         return np.unique(
             self.reduction.nesting.parents[0] * len(firsts) + pattern, return_inverse=True

@@ -48,10 +48,10 @@ def _merged(problem: Problem) -> LikelihoodRows:
 
 
 def _rotated(problem: Problem, block: Block, reference: Floats) -> LikelihoodRows:
-    """Rows with the same weighted sum of squared residuals at every value of the effects.
+    """Finds rows that give the same weighted sum of squared residuals whatever the effects are.
 
-    A QR per level of the largest block leaves a row per effect of it. What that leaves of the
-    other columns takes one more row for each.
+    A QR decomposition in each level of the largest block gives a row for each of its effects.
+    What remains of the other columns needs one more row for each column.
     """
     others = [data for data in problem.terms.values() if data.term not in block.terms]
 

@@ -6,12 +6,12 @@ from ..problem.problem import Problem
 
 
 def distinct_rows(problem: Problem) -> tuple[Indices, Indices]:
-    """Where each distinct row of X first occurs, and which of them each row is."""
+    """Returns where each distinct row of X first occurs, and which of them each row is."""
     return group_equal(problem.design.X.to_numpy(dtype=float).T, problem.n_rows)
 
 
 def distinct_cells(problem: Problem) -> tuple[Indices, Indices]:
-    """The same for rows with one linear predictor. Poisson rows may differ in their offset."""
+    """Does the same for rows with one linear predictor. Poisson rows may differ in offset."""
     design = problem.design
     keys = [*design.X.to_numpy(dtype=float).T]
     keys += [key for data in problem.terms.values() for key in (data.index, *data.Z.T)]

@@ -1,7 +1,7 @@
 """One average level in place of a lone block's own, for the standardised form.
 
-There the sweep is only a change of variables, so its sums may be rough. If all levels share one
-Z'Z, a single small factorisation serves them, and the program is much shorter.
+There the elimination is only a change of variables, so its sums may be rough. If all levels share
+one Z'Z, a single small factorisation serves them, and the program is much shorter.
 """
 
 from dataclasses import replace
@@ -12,12 +12,15 @@ from ...maths.elimination.reduction import Reduction
 from ...support.arrays import Floats
 from .rounds import Pilot
 
-_LARGE_LIKELY_SD = 2  # times the pilot's
-_LEAST_SHARE = 1e-8  # of a column, that the others must not explain
+_LARGE_LIKELY_SD = 2  # An sd may well be this many times the pilot's.
+_LEAST_SHARE = 1e-8  # The other columns must leave this share of each column unexplained.
 
 
 def averaging_slowdown(reduction: Reduction, pilot: Pilot) -> float:
-    """How many times as many gradients an effective draw will take, as simulated designs show."""
+    """Estimates by what factor averaging raises the gradients needed for an effective draw.
+
+    The constants come from simulated designs.
+    """
     squares = _squares(reduction)
     average = squares.mean(axis=0)
     sizes = np.sqrt(np.diag(average)) + 1e-150
@@ -25,7 +28,7 @@ def averaging_slowdown(reduction: Reduction, pilot: Pilot) -> float:
         return np.inf
     Lambda, identity = _LARGE_LIKELY_SD * _factor(reduction, pilot), np.eye(len(average))
     whitening = np.linalg.inv(np.linalg.cholesky(identity + Lambda.T @ average @ Lambda))
-    # Each level's precisions, over those that the average level would give it.
+    # These are each level's precisions, relative to those of the average level.
     ratios = np.linalg.eigvalsh(whitening @ (identity + Lambda.T @ squares @ Lambda) @ whitening.T)
     # Many levels a little off tie the effects to the sds; one far off shortens every step.
     errors = np.abs(np.log(np.maximum(ratios, 1e-8)))
@@ -33,10 +36,11 @@ def averaging_slowdown(reduction: Reduction, pilot: Pilot) -> float:
 
 
 def averaged(reduction: Reduction, pilot: Pilot) -> Reduction:
-    """Sums with one R, which at the pilot's covariance give each level its own mean effect."""
+    """Gives all levels one R, and keeps each one's mean effect at the pilot's covariance."""
     squares, Lambda = _squares(reduction), _factor(reduction, pilot)
     average, covariance, identity = squares.mean(axis=0), Lambda @ Lambda.T, np.eye(len(Lambda))
-    R = np.linalg.cholesky(average[::-1, ::-1])[::-1, ::-1].T  # lower, with R'R the average
+    # It is lower triangular, and R'R is the average.
+    R = np.linalg.cholesky(average[::-1, ::-1])[::-1, ::-1].T
     products = np.einsum("abj,acj->jbc", reduction.R, reduction.D)
     scores = np.linalg.solve(identity + squares @ covariance, products)
     D = np.linalg.solve(R.T, identity + average @ covariance) @ scores
@@ -46,7 +50,7 @@ def averaged(reduction: Reduction, pilot: Pilot) -> Reduction:
 
 
 def _squares(reduction: Reduction) -> Floats:
-    """Each level's Z'Z, as (levels, width, width)."""
+    """Returns each level's Z'Z, as (levels, width, width)."""
     return np.asarray(np.einsum("abj,acj->jbc", reduction.R, reduction.R))
 
 

@@ -16,7 +16,7 @@ class Following:
         free = slice(self.n_free)
         X = problem.fixed_columns(slice(None))
         left = X[free] - sum(_fitted(problem, pilot, reduction)[free] for reduction in integrated)
-        # The free columns times the response's precision.
+        # The columns of the unbounded coefficients are multiplied by the response's precision.
         if np.ndim(pilot.weights) == 3:
             by_observation = left.reshape(len(left), problem.n_rows, -1)
             self.weighted = np.einsum("cnp,npk->cnk", by_observation, pilot.weights).reshape(
@@ -31,7 +31,7 @@ class Following:
         self.gain = self.factor @ whitening.T
 
     def by_bounded(self) -> Floats:
-        """The slope of beta's conditional mean in the bounded coefficients."""
+        """Returns the slope of beta's conditional mean in the bounded coefficients."""
         bounded = slice(self.n_free, self.problem.model.n_eliminated)
         return np.asarray(self.problem.to_beta[:, bounded] - self.gain @ self.precision[:, bounded])
 
@@ -49,7 +49,7 @@ class Following:
 
 
 def _fitted(problem: Problem, pilot: Pilot, reduction: Reduction) -> Floats:
-    """What a lone block's effects would take of each of X's columns, if that were the response."""
+    """Fits a lone block's effects to each column of X, as if that were the response."""
     (block,), n_eliminated = reduction.nesting.nest, problem.model.n_eliminated
     elimination = eliminate(reduction, pilot.factors(reduction))
     ((_, effects),) = elimination.substitute(np.eye(n_eliminated + 1, n_eliminated), [np.zeros(1)])

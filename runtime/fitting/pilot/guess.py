@@ -20,7 +20,7 @@ class Guess:
 
 
 def rough_guess(problem: Problem) -> Guess:
-    """A constant linear predictor, which every link allows, and the default priors' scales."""
+    """Takes a constant linear predictor, which every link allows, and the priors' scales."""
     rows = Approximation(problem)
     levels = rows.eta.mean(axis=1, keepdims=True) - rows.offset + np.zeros(problem.n_rows)
     units = np.repeat(rows.unit, [len(p.coefficients) for p in problem.model.predictors])

@@ -14,9 +14,10 @@ from ..problem.problem import Problem
 def prior_cross_product(
     problem: Problem, reference: Floats, beta: Floats, variances: Floats
 ) -> Floats:
-    """The coefficients' prior as rows of [X, y] in the elimination's coordinates, squared.
+    """Writes the coefficients' prior as more rows of [X, y], and returns their cross-product.
 
-    A heavy-tailed prior widens as `beta`, the current estimate, moves away from its centre.
+    The rows are in the elimination's coordinates. A heavy-tailed prior widens as `beta`, the
+    current estimate, moves away from its centre.
     """
     model = problem.model
     first = bool(model.thresholds)

@@ -17,22 +17,23 @@ from .variances import heed_prior, nest_factors, prior_pull, prior_scale
 from .working import Approximation
 
 _MOST_ROUNDS = 40
-_SETTLED = 0.1  # a round's change, in standard errors
-_EXACT_FIT = 1e-10  # sigma, relative to what the fixed effects leave
-_LEAST_NOISE = 0.1  # sigma in a saturated design, relative to the same
-_ROUNDING = 1e-13  # sigma, relative to the response
-_SUSPICIOUSLY_CLOSE = 0.05  # residuals, relative to the response's spread
+_SETTLED = 0.1  # The pilot stops when a round moves nothing by this many standard errors.
+_EXACT_FIT = 1e-10  # The fit is exact if sigma is this share of what the fixed effects leave.
+_LEAST_NOISE = 0.1  # In a saturated design, sigma is kept above this share of the same.
+_ROUNDING = 1e-13  # A sigma under this share of the largest response is only rounding error.
+_SUSPICIOUSLY_CLOSE = 0.05  # Residuals under this share of the response's sd may mean an exact fit.
 
 
 @dataclass(frozen=True)
 class Pilot(Guess):
-    reference: Floats  # coefficients near the estimate, whose fit is taken out of y
+    reference: Floats  # These coefficients lie near the estimate, and their fit is taken out of y.
     weights: Floats | float
-    y: Floats  # the working response less the offset and the reference's fit
-    reductions: tuple[Reduction, ...]  # each with the other nests' effects taken out of y
+    y: Floats  # This is the working response, less the offset and the reference's fit.
+    reductions: tuple[Reduction, ...]  # In each, the other nests' effects are taken out of y.
     prior_cross: Floats
-    factor: Floats  # the Cholesky factor of what the last sweep left of [X, y], with the prior
-    sigma: float  # the sweep's unit: 1, unless the response is normal
+    # This is the Cholesky factor of the last root's cross-product, with the prior's.
+    factor: Floats
+    sigma: float  # The elimination works in this unit. It is 1 unless the response is normal.
 
     @property
     def largest_relative_sd(self) -> float:
@@ -40,7 +41,7 @@ class Pilot(Guess):
         return largest / self.sigma
 
     def factors(self, reduction: Reduction, times: float = 1) -> list[Floats]:
-        """The estimates for a nest's blocks, as its elimination takes them."""
+        """Returns the estimated Lambda of each block of a nest, as its elimination takes them."""
         return nest_factors(reduction.nesting.nest, self.terms, times / self.sigma)
 
 

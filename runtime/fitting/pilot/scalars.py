@@ -39,7 +39,7 @@ class Scalar:
 
     @property
     def variance(self) -> float:
-        """That of the value's log if it has a lower bound, and else of the value itself."""
+        """It is that of the value's log if there is a lower bound, and else of the value."""
         return (
             self._slope(self.free) / (1 if self.bounds[0] is None else self.value)
         ) ** 2 / self.precision

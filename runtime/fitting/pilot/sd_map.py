@@ -8,14 +8,14 @@ from ...support.arrays import Floats
 from ..problem.problem import TermData
 from .variances import TermEstimate
 
-# The posterior sd of `free`. Towards an sd of zero its tail is exponential with scale 1, and at
-# this width that tail is about as long as the other one.
+# The map gives `free` this posterior sd. Towards an sd of zero its tail is exponential with scale
+# 1, and at this spread that tail is about as long as the other one.
 _SPREAD = 2.5
 
 
 @dataclass(frozen=True)
 class SdMap:
-    """An sd is knee * expm1(softplus(free) / bend), so that `free` is close to normal."""
+    """An sd is scale * expm1(softplus(free) / width), so that `free` is close to normal."""
 
     scale: Floats
     width: float
@@ -33,6 +33,6 @@ class SdMap:
         return np.asarray(grown + np.log(-np.expm1(-grown)))
 
     def variances(self, estimate: TermEstimate) -> Floats:
-        """Of `free`: smaller where a prior knows more than the levels can."""
+        """Returns those of `free`, which are smaller if the prior says more than the levels."""
         slopes = self.width * estimate.sds / (estimate.sds + self.scale)
         return np.minimum(slopes**2 / estimate.sd_information, _SPREAD**2)

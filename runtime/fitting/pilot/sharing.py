@@ -1,4 +1,4 @@
-"""What crossed factors share with the fixed effects: the only part of X that their sweeps need."""
+"""Narrows X to what crossed factors' effects can mimic, which is all their elimination needs."""
 
 from dataclasses import dataclass, replace
 
@@ -10,23 +10,24 @@ from ...support.arrays import Floats
 from ..problem.problem import Problem
 from .rounds import Pilot
 
-_LARGEST_LIKELY_SD = 3  # times the pilot's
-_WORTH_SWEEPING = 0.3  # the share of a direction's precision that the group effects take
+_LARGEST_LIKELY_SD = 3  # An sd is unlikely to exceed this many times the pilot's.
+_WORTH_SWEEPING = 0.3  # A direction is kept if the group effects take this share of its precision.
 _MOST_PIECES = 5_000_000
 
 
 @dataclass(frozen=True)
 class Sums:
-    """What a sweep reads. Its root's columns end with the held ones and y."""
+    """The elimination reads these. The root ends with the bounded coefficients' columns and y."""
 
     reductions: tuple[Reduction, ...]
     prior_cross: Floats
 
 
 def narrowed_sums(problem: Problem, pilot: Pilot, sampled: list[Reduction]) -> Sums:
-    """With the combinations of X's columns that `sampled` can mimic; the rest stay the pilot's.
+    """Keeps the combinations of X's columns that the nests in `sampled` can mimic.
 
-    The prior is in units of the pilot's sigma, which leaves the factorisations free of it.
+    The others are held at the pilot's estimate. The prior is in units of the pilot's sigma, which
+    leaves the factorisations free of it.
     """
     n_free = problem.model.n_eliminated - len(problem.bounded)
     shared = _shared_directions(pilot, sampled, slice(n_free))

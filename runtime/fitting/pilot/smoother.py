@@ -1,4 +1,4 @@
-"""One round of the pilot: sweep each nest against the others, and improve its covariances."""
+"""A round of the pilot eliminates each nest given the others, and improves its covariances."""
 
 import numpy as np
 
@@ -13,7 +13,8 @@ from ..problem.reducing import nesting_of, reduce_rows, whole_cross_product
 from .prior_rows import prior_cross_product
 from .variances import first_estimate, improve, nest_factors
 
-_MOST_CANCELLATION = 1e3  # of y'y by the coefficients, before they should be taken out of y anew
+# If the coefficients shrink y'y by more than this factor, their fit is taken out of y anew.
+_MOST_CANCELLATION = 1e3
 
 
 class Smoother:
@@ -48,7 +49,7 @@ class Smoother:
         return max([*(term.change for term in self.terms.values()), *moves], default=0.0)
 
     def rows(self) -> tuple[Floats, Floats]:
-        """The mean and the sd of each row's linear predictor, without the offset."""
+        """Returns the mean and the sd of each working row's predictor, without the offset."""
         eta = self.problem.fixed_part(self.beta) + sum(self.fitted)
         return eta, np.sqrt(self.row_variance + np.zeros_like(eta))
 
@@ -61,7 +62,7 @@ class Smoother:
         factors = nest_factors(nesting.nest, self.terms, 1 / self.sigma)
         elimination = eliminate(self.reductions[position], factors)
 
-        # The way back is linear, so unit vectors as noise give each effect's whole spread.
+        # Substitution is linear, so unit vectors as noise give each effect's whole spread.
         # The first "draw" has no noise and is the mean.
         widths = [block.width for block in nesting.nest]
         given = self._solve_root(elimination.cross[0], sum(widths))
@@ -82,7 +83,11 @@ class Smoother:
                 self.df += means.size - float((spread**2).sum())
 
     def _solve_root(self, cross: Floats, n_more: int) -> Floats:
-        """(-coefficients, 1) at their mean, then its response to each unit of noise."""
+        """Solves for the coefficients, given the cross-product that the elimination has left.
+
+        The first column is (-coefficients, 1) at their mean. The others are its changes for one
+        unit of each source of noise.
+        """
         n, problem = self.n, self.problem
         self.factor = cholesky(cross / self.sigma**2 + self.prior_cross)
         sides = np.column_stack([self.factor[n, :n], np.eye(n)])

@@ -14,10 +14,10 @@ from ..problem.problem import TermData
 
 @dataclass(frozen=True)
 class TermEstimate:
-    factor: Floats  # Lambda, on the sweep's columns
-    sd_information: Floats  # about each log sd
-    cor_information: Floats  # about each correlation, as a matrix
-    change: float = np.inf  # in the last round, in standard errors
+    factor: Floats  # This is Lambda, on the elimination's columns.
+    sd_information: Floats  # This is the inverse variance of each log sd.
+    cor_information: Floats  # This is the same for each correlation, as a matrix.
+    change: float = np.inf  # The last round moved an sd by at most this many standard errors.
 
     @property
     def sds(self) -> Floats:
@@ -25,7 +25,7 @@ class TermEstimate:
 
 
 def nest_factors(nest: Nest, estimates: dict[str, TermEstimate], scale: float) -> list[Floats]:
-    """Each block's Lambda times `scale`, as the elimination takes them."""
+    """Returns each block's Lambda times `scale`, as the elimination takes them."""
     factors = {stem: scale * estimate.factor[None] for stem, estimate in estimates.items()}
     return [block_factor(block, factors) for block in nest]
 
@@ -37,8 +37,9 @@ def first_estimate(data: TermData) -> TermEstimate:
 
 
 def improve(data: TermData, factor: Floats, means: Floats, spread: Floats) -> TermEstimate:
-    """`means` (width, levels) and `spread` (width, normals, levels) describe the standard effects.
+    """Updates a term's Lambda from the conditional distribution of its standardised effects.
 
+    `means` is (width, levels), and `spread` is (width, sources of noise, levels).
     The update aims at the mode on the log scale, so the prior and the Jacobian each count as
     about one level, which keeps an sd away from zero and from infinity.
     """
@@ -69,7 +70,7 @@ def improve(data: TermData, factor: Floats, means: Floats, spread: Floats) -> Te
 
 
 def prior_pull(sd: Floats, scale: Floats | float) -> Floats:
-    """Minus the slope, against log sd, of the log density of a half-t with 3 degrees of freedom."""
+    """Returns how fast the log density of a half-t(3) prior falls as the log sd grows."""
     return np.asarray(4 * sd**2 / (3 * scale**2 + sd**2))
 
 
@@ -92,7 +93,7 @@ def _lkj_shape(data: TermData) -> float:
 
 
 def heed_prior(parameter: Parameter, scale: float, information: float) -> tuple[float, float]:
-    """A scale and the information about its log, moved to where a firm prior or bounds hold it."""
+    """Moves a scale to where a firm prior or bounds hold it, and updates its log's information."""
     if parameter.stated and not isinstance(parameter.stated, priors.Flat | priors.Uniform):
         rough = stand_in(parameter.stated)
         if (centre := rough.centre) > 2 * rough.scale:

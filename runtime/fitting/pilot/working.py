@@ -81,7 +81,7 @@ class Approximation:
         return weights, (self.eta - self.offset)[0] + score / weights
 
     def _scoring_step(self) -> tuple[Floats, Floats]:
-        """Fisher scoring, since one row's own curvature in several predictors is seldom definite.
+        """Uses Fisher scoring, since a row's curvature in several predictors is seldom definite.
 
         The information is the mean outer product of the scores of simulated responses.
         """
@@ -105,13 +105,13 @@ class Approximation:
         return information, np.ravel((self.eta - self.offset).T + step)
 
     def _scores(self, density: Callable[[Floats], Floats], points: Floats) -> Floats:
-        """Derivatives in each predictor. Where a row has no density, they are zero."""
+        """Returns the derivatives in each predictor, or zero where a row has no density."""
         steps = 1e-4 * self.unit * np.eye(len(self.unit))[..., None]
         changes = np.stack([density(points + step) - density(points - step) for step in steps], 1)
         return np.asarray(np.where(np.isfinite(changes), changes, 0) / (2e-4 * self.unit))
 
     def _around(self) -> Floats:
-        """Points one sd from eta in every predictor, with signs that are balanced in each pair."""
+        """Returns points one sd from eta in every predictor. Each pair's signs are balanced."""
         size = len(self.eta)
         turns = np.arange(2 ** size.bit_length())[:, None] & np.arange(1, size + 1)
         return np.asarray(
@@ -134,7 +134,7 @@ class Approximation:
         return float(self._density(points, {name: value}).sum() / len(points))
 
     def _row_values(self, eta: Floats, changed: Mapping[str, float] | None = None) -> Values:
-        """All of the family's parameters but the mean. `eta` is (points, predictors, rows)."""
+        """Returns the auxiliary parameters. `eta` is (points, predictors, rows)."""
         others = enumerate(self.others, 1)
         return self.values(changed) | {
             p.name: link_functions(p.link).mean(eta[:, k]) for k, p in others

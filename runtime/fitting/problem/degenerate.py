@@ -9,7 +9,7 @@ from ...data.design.blocks import refuse_unfit_terms
 from ...data.design.design import Design
 from ...support.arrays import Floats
 
-_LARGEST = 1e60  # so that squares of ratios of such numbers stay finite
+_LARGEST = 1e60  # Squares of ratios of such numbers stay finite.
 _LARGEST_LOG_OFFSET = 100
 
 

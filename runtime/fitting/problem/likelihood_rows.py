@@ -14,7 +14,7 @@ from ...support.arrays import Floats, Indices
 
 @dataclass(frozen=True)
 class LikelihoodRows:
-    """The design's own, or fewer that say the same. The mappings go by term stem."""
+    """They are the design's own, or fewer that say the same. The mappings' keys are stems."""
 
     design: Design
     response: Floats
@@ -24,7 +24,7 @@ class LikelihoodRows:
     trials: Floats | None = None
     offset: Floats | None = None
     Z_by_effect: Mapping[str, Floats] = field(default_factory=dict)
-    # If X is stored as its distinct rows: where each first occurs, and which one each row is.
+    # If X is stored as its distinct rows, this is what `distinct_rows` returned.
     distinct: tuple[Indices, Indices] | None = None
 
     def value(self, item: Global, role: RowData) -> Any:

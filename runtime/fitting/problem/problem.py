@@ -50,7 +50,7 @@ class TermData:
     Z: Floats
     # The elimination's columns are Z @ basis, so the reported effects are basis @ its effects.
     basis: Floats
-    sd_priors: tuple[Prior, ...]  # Each column's sd has this guide.
+    sd_priors: tuple[Prior, ...]  # These say roughly where each column's sd lies.
 
 
 @dataclass(frozen=True)
@@ -101,7 +101,7 @@ class Problem:
 
     @cached_property
     def terms(self) -> dict[str, TermData]:
-        """By stem, in lme4's order."""
+        """The keys are the terms' stems, in lme4's order."""
         found = {}
         for term, block in zip(self.model.terms, self.design.random, strict=True):
             Z, basis = block.Z.to_numpy(dtype=float), np.eye(term.width)
@@ -125,7 +125,7 @@ class Problem:
         )
 
     def value(self, expression: tree.Operand) -> Any:
-        """That of one of the model's statistics, such as the scale of a default prior."""
+        """Evaluates one of the model's statistics, such as the scale of a default prior."""
         return evaluate(tree.lift(expression), self._look_up)
 
     def _look_up(self, item: Global) -> Any:
@@ -137,11 +137,11 @@ class Problem:
         return self._statistics[item.name]
 
     def evaluated(self, prior: Prior) -> Prior:
-        """The prior with numbers for all its arguments."""
+        """Returns the prior with numbers for all its arguments."""
         return replace(prior, arguments=tuple(float(self.value(a)) for a in prior.arguments))
 
     def guide(self, parameter: Parameter) -> Prior:
-        """A prior that says roughly where the parameter lies: its own, unless that is flat."""
+        """Returns the parameter's prior, or its default if that is flat, as a guide to its size."""
         return self.evaluated(parameter.default if parameter.is_flat else parameter.prior)
 
     @cached_property
@@ -177,7 +177,7 @@ class Problem:
     def working_columns(
         self, matrix: Floats, feeds: Sequence[str], rows: Indices | slice
     ) -> Floats:
-        """Some working rows of X or of a Z, transposed."""
+        """Returns some working rows of X or of a Z, transposed."""
         if self.n_predictors == 1:
             # take is several times faster than indexing with an array.
             return matrix.T[:, rows] if isinstance(rows, slice) else matrix.T.take(rows, axis=1)
@@ -189,12 +189,12 @@ class Problem:
         return np.asarray(matrix.T.take(observations, axis=1) * is_fed)
 
     def block_columns(self, block: Block, rows: Indices | slice) -> Floats:
-        """The block's working rows in the elimination's coordinates, transposed."""
+        """Returns the block's working rows in the elimination's coordinates, transposed."""
         terms = (self.terms[term.stem] for term in block.terms)
         return np.vstack([d.basis.T @ self.working_columns(d.Z, d.term.feeds, rows) for d in terms])
 
     def on_rows(self, block: Block, effects: Floats) -> Floats:
-        """From effects as (width, draws, levels) to their part in each working row."""
+        """Takes effects as (width, draws, levels), and returns their part in each working row."""
         columns, index = (
             self.block_columns(block, slice(None)),
             self.working_index(self.index(block)),
@@ -234,7 +234,7 @@ class Problem:
         return _factor_by_predictor(self.X, self._feeds)
 
     def fixed_part(self, beta: Floats) -> Floats:
-        """X @ beta in each working row."""
+        """Returns X @ beta in each working row."""
         if self.n_predictors == 1:
             return self.X @ beta
         is_fed = np.equal.outer(
@@ -259,7 +259,7 @@ class Problem:
         return to_beta
 
     def fixed_columns(self, rows: Indices | slice) -> Floats:
-        """X's working rows in the elimination's coordinates, transposed."""
+        """Returns X's working rows in the elimination's coordinates, transposed."""
         return self.to_beta.T @ self.working_columns(self.X, self._feeds, rows)
 
     def least_squares(self, y: Floats) -> Floats:
@@ -364,7 +364,7 @@ def outline_of(design: Design) -> Outline:
 
 
 def _factor_by_predictor(matrix: Floats, feeds: Sequence[str]) -> Floats:
-    """The triangular factor of the working rows' mean square, with a block for each predictor."""
+    """Factors the working rows' mean square, in which different predictors do not overlap."""
     factor = np.zeros((len(feeds), len(feeds)))
     for name in dict.fromkeys(feeds):
         own = slice(first := feeds.index(name), first + feeds.count(name))

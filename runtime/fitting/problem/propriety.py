@@ -23,7 +23,7 @@ from ...support.arrays import Floats, Indices
 from .problem import Problem, TermData
 from .separation import Limits, find_limits, separated_columns
 
-_FIRST_SAMPLE = 1000  # rows
+_FIRST_SAMPLE = 1000  # This many rows are tried first.
 
 
 @dataclass(frozen=True, eq=False)
@@ -134,7 +134,7 @@ def _refuse_in_step(limits: Limits, data: TermData) -> None:
 
 
 def _suspects(limits: Limits, scales: list[_Scale]) -> list[list[_Scale]]:
-    """The sets worth trying. Under a normal likelihood, the first fails if any set does."""
+    """Lists the sets worth trying. Under a normal likelihood, the first fails if any does."""
     groups = dict.fromkeys(scale.group for scale in scales)
     by_group = ([scale for scale in scales if scale.group == group] for group in groups)
     sets = dict.fromkeys(map(tuple, [_crowded(limits, scales), *by_group, scales]))
@@ -142,7 +142,7 @@ def _suspects(limits: Limits, scales: list[_Scale]) -> list[list[_Scale]]:
 
 
 def _crowded(limits: Limits, scales: list[_Scale]) -> list[_Scale]:
-    """The set with the worst shortage if all rows count, found without trying every set.
+    """Finds the set with the worst shortage if all rows count, without trying every set.
 
     By Rado's theorem on transversals, it holds the scales for which a second random draw of effects
     adds no dimension to X and one draw for each scale.
@@ -161,7 +161,7 @@ def _crowded(limits: Limits, scales: list[_Scale]) -> list[_Scale]:
 
 
 def _shortage(limits: Limits, scales: Sequence[_Scale], needed: int) -> tuple[int, Indices] | None:
-    """If there are too few spare dimensions: their number, and the rows that bound the effects."""
+    """If spare dimensions are too few, returns their number and the rows that bound the effects."""
     rng, n_free = np.random.default_rng(0), limits.X.shape[1]
     for sample in _samples(limits):
         pinned = sample[_are_pinned(limits, sample, scales)]
@@ -175,7 +175,7 @@ def _shortage(limits: Limits, scales: Sequence[_Scale], needed: int) -> tuple[in
 
 
 def _samples(limits: Limits) -> Iterator[Indices]:
-    """Ever more rows, and at last all. What some rows bound, all do, so few usually settle it."""
+    """Yields ever more rows. What some rows bound, all do, so a few usually settle it."""
     rng, size, n_rows = np.random.default_rng(0), _FIRST_SAMPLE, len(limits.rows)
     while size < n_rows:
         yield rng.choice(n_rows, size, replace=False)
@@ -184,7 +184,7 @@ def _samples(limits: Limits) -> Iterator[Indices]:
 
 
 def _columns(scale: _Scale, rows: Indices) -> Iterator[tuple[Indices, Floats]]:
-    """Each column at these rows, with its levels. It has unit length within each level."""
+    """Yields each column at these rows, with its levels, at unit length within each level."""
     index = np.unique(scale.index[rows], return_inverse=True)[1]
     for column in scale.Z[rows].T:
         lengths = np.sqrt(np.bincount(index, column**2))
@@ -203,10 +203,10 @@ def _rank(matrix: Floats) -> int:
 
 
 def _are_pinned(limits: Limits, sample: Indices, scales: Sequence[_Scale]) -> NDArray[np.bool_]:
-    """Which rows no effects and free coefficients can move without another row objecting.
+    """Finds the rows that the effects and free coefficients cannot move at no cost in fit.
 
-    By Farkas' lemma, those that have a weight in some sum of the rows, each taken on its open side,
-    that comes to zero.
+    By Farkas' lemma, they are those that have a weight in some sum of the rows, each taken on its
+    open side, that comes to zero.
     """
     sides, n = limits.sides[sample], len(sample)
     if not sides.any():

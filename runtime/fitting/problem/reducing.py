@@ -31,9 +31,9 @@ def reduce_rows(
     y: Floats,
     more_columns: Callable[[Indices], Floats] = lambda rows: np.empty((0, len(rows))),
 ) -> Reduction:
-    """Modified Gram-Schmidt in all levels at once, so that no sum cancels.
+    """Runs modified Gram-Schmidt in all levels at once, so that no sum cancels.
 
-    `more_columns` gives, for some rows, columns to put before X's, a row per column.
+    `more_columns` takes some rows and returns, transposed, further columns to put before X's.
     """
     nest, n_root = (
         nesting.nest,
@@ -53,7 +53,7 @@ def reduce_rows(
         columns = np.vstack([*blocks, more_columns(rows), problem.fixed_columns(rows), y[rows]])
         columns = weighted(columns, weights, rows)
         whole = np.sqrt(np.add.reduceat(columns[:width] ** 2, firsts, axis=1))
-        # From the last column to the first, so that R is lower-triangular, as Lambda is.
+        # Going from the last column to the first makes R lower triangular, as Lambda is.
         for a in reversed(range(width)):
             left = np.sqrt(np.add.reduceat(columns[a] ** 2, firsts))
             is_new = left > _NOTHING_NEW * whole[a]
@@ -72,7 +72,7 @@ def reduce_rows(
 
 
 def weighted(columns: Floats, weights: Floats | float, rows: Indices | slice) -> Floats:
-    """Transposed working rows times the root of their weights. It may overwrite `columns`.
+    """Multiplies transposed working rows by their weights' roots. It may overwrite `columns`.
 
     With several predictors, an observation's weight is a matrix that mixes its working rows.
     """

@@ -12,7 +12,7 @@ from ...support.arrays import Floats, Indices
 from .problem import Problem
 
 _NEWTON_STEPS = 30
-_SURELY_SEPARATED = 12  # a row's logit after those steps; an ordinary fit stays well below
+_SURELY_SEPARATED = 12  # After those steps, the logits of an ordinary fit are well below this.
 
 
 def can_separate(family: Family) -> bool:
@@ -22,18 +22,21 @@ def can_separate(family: Family) -> bool:
 
 @dataclass(frozen=True)
 class Limits:
-    """What the data ask of the linear predictor far out. An ordinal row asks at two thresholds."""
+    """Says which way each row's linear predictor can run off without its likelihood vanishing.
+
+    An ordinal row appears once for each threshold beside its category.
+    """
 
     rows: Indices
-    sides: Indices  # 1 if it may rise without end, -1 if it may fall, 0 if neither
-    X: Floats  # how it moves along each direction that no prior holds, in comparable units
-    to_coefficients: Floats  # from those directions to the free coefficients
+    sides: Indices  # It is 1 if the predictor may rise without end, -1 if it may fall, and else 0.
+    X: Floats  # These are its slopes along the directions that no prior holds, in comparable units.
+    to_coefficients: Floats  # This maps those directions to the free coefficients.
 
 
 def separated_columns(
     problem: Problem, columns: list[int], free_thresholds: bool = False
 ) -> list[int]:
-    """Those of X's `columns` whose coefficients can run to infinity without the data objecting."""
+    """Finds those of X's `columns` whose coefficients can run to infinity at no cost in fit."""
     if not columns or not (problem.design.family.open_side or can_separate(problem.design.family)):
         return []
     limits = find_limits(problem, columns, free_thresholds)
@@ -46,7 +49,7 @@ def separated_columns(
 
 
 def find_limits(problem: Problem, columns: list[int], free_thresholds: bool = False) -> Limits:
-    """With no prior on these coefficients, nor on flat thresholds or, if asked, on any."""
+    """Treats these coefficients as free, with the flat thresholds or, if asked, with all."""
     design, y, thresholds = problem.design, problem.design.response, problem.model.thresholds
     directions = _free_directions(problem, columns)
     X = design.X.to_numpy(dtype=float) @ directions
