@@ -13,7 +13,7 @@ from ...support.arrays import Floats, Indices
 from ..engines.client import Run, Session
 from .diagnostics import FEWEST_EFFECTIVE_DRAWS, LARGEST_RHAT
 from .metric import estimate_metric
-from .peaks import SAME_PEAK, climb, far_starts
+from .peaks import SAME_PEAK, climb, far_starts, parted_by_valleys
 from .space import Space
 
 _LEAST_SHARE = 1 / FEWEST_EFFECTIVE_DRAWS  # A lighter mode is worth under one effective draw.
@@ -104,7 +104,7 @@ class Surveyor:
         # chains were under are kept all the same, so that those chains get moved.
         is_high = heights > heights.max() - 30 - 3 * len(sds)
         is_high[: 1 + len(ends)] = True
-        return _distinct(points[is_high], SAME_PEAK * sds)
+        return parted_by_valleys(density, _distinct(points[is_high], SAME_PEAK * sds))
 
     def _weigh(self, landscape: Landscape, region: int) -> Mode | None:
         space, metric, stages = self.space, landscape.sds**2, []

@@ -17,6 +17,8 @@ Density = Callable[[Floats], tuple[Floats, Floats]]
 
 _PUSHES = (-4, -1.5, 1.5, 5)  # A push of 1 multiplies a scale by about e.
 _WALK = 3 * 1.18 ** np.arange(15)  # These distances are in posterior sds.
+_WAY = np.linspace(0, 1, 22)[1:-1]
+_SHALLOW = 0.5  # A dip of this much in the log density does not hold a chain.
 _MOST_ROUNDS = 150
 _MEMORY = 4
 _LEAST_GAIN = 2e-3
@@ -45,6 +47,21 @@ def _rises(density: Density, space: Space, home: Floats, sds: Floats) -> list[Fl
         rises[..., 1:] |= np.diff(heights.reshape(rises.shape)) > 0
         found.append(points[np.diff(1 * rises, prepend=0) > 0])
     return found
+
+
+def parted_by_valleys(density: Density, points: Floats) -> Floats:
+    """A climb can stall on a ridge. Such a point has a straight way up to a higher one."""
+    if len(points) == 1:
+        return points
+    heights = density(points)[0]
+    highest, *others = np.argsort(-heights)
+    kept = [highest]
+    for k in others:
+        ways = points[k] + _WAY[:, None, None] * (points[kept] - points[k])
+        on_the_way = density(ways.reshape(-1, points.shape[1]))[0].reshape(len(_WAY), -1)
+        if not (on_the_way > heights[k] - _SHALLOW).all(axis=0).any():
+            kept.append(k)
+    return points[kept]
 
 
 def climb(
