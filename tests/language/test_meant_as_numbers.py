@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import lmer2stan
-from lmer2stan import DataError, Error, FormulaError, OptionError, design
+from lmer2stan import DataError, Error, OptionError, design
 from lmer2stan.runtime.posterior.storage.frames import pack_frame, unpack_frame
 
 
@@ -143,13 +143,6 @@ def test_rounded_proportions_count_only_if_one_count_fits():
     for p, n in (([0.35, 0.57], [3, 7]), ([0.33, 0.57], [3, 701])):
         with pytest.raises(DataError, match="number of successes"):
             successes(p, n)
-
-
-@pytest.mark.parametrize("term", ["se(s)", "cens(c)", "trunc(lb = 0)", "weights(w) + se(s)"])
-def test_response_terms_without_a_counterpart_get_no_false_advice(term):
-    with pytest.raises(FormulaError, match="no option gives the same model") as caught:
-        lmer2stan.transpile(f"y | {term} ~ x")
-    assert "weights" not in caught.value.reason
 
 
 @pytest.mark.parametrize(

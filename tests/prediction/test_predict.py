@@ -59,7 +59,7 @@ def predictor_by_hand(fit):
 
 def distribution(fit, eta):
     """Each row's distribution in each draw, in scipy's terms."""
-    design, mean = fit.design, INVERSE_LINKS[fit.design.family.link](eta)
+    design, mean = fit.design, INVERSE_LINKS[fit.design.family.link.name](eta)
     w = 1 if design.weights is None else design.weights
 
     def value(name):
@@ -103,7 +103,9 @@ def test_every_kind_follows_from_the_draws(name):
 def test_ordered_categories(name):
     fit = fitted(name)
     cuts = np.column_stack([pooled(fit, f"{k}|{k + 1}") for k in range(1, 5)])
-    below = INVERSE_LINKS[fit.design.family.link](cuts[:, None] - predictor_by_hand(fit)[..., None])
+    below = INVERSE_LINKS[fit.design.family.link.name](
+        cuts[:, None] - predictor_by_hand(fit)[..., None]
+    )
     expected = np.diff(below, prepend=0, append=1)
     np.testing.assert_allclose(fit.predict_draws(kind="category"), expected, atol=1e-12)
     table = fit.predict(kind="category")

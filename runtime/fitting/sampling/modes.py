@@ -117,6 +117,9 @@ class Surveyor:
             stays = landscape.regions(drawn) == region
             if stays.mean() < _LEAST_STAY:
                 break
+            # Chains that have all moved on for good were only on their way to another peak.
+            if not stays[:, length // 2 :].any():
+                return None
             points = drawn[stays]
             kept = {name: values[stays][None] for name, values in variables.items()}
             stages.append((points, kept))

@@ -29,7 +29,10 @@ def far_starts(density: Density, space: Space, home: Floats, sds: Floats, rounds
     """Points that explain the data in other ways than `home`. The first is home's own peak."""
     pushed = np.repeat(np.flatnonzero(space.reach), len(_PUSHES))
     is_held = pushed[:, None] == np.arange(len(home))
-    starts = home + is_held * space.reach * np.resize(_PUSHES, len(pushed))[:, None]
+    pushes = space.reach * np.resize(_PUSHES, len(pushed))[:, None]
+    # A chain may have stopped far out in a tail, from where a push would only lead to the middle.
+    origins = np.where(pushes > 0, np.maximum(home, space.centre), np.minimum(home, space.centre))
+    starts = np.where(is_held, origins + pushes, home)
     starts, free = np.vstack([home, starts]), np.vstack([sds, sds * ~is_held])
     adjusted = climb(density, space, starts, free, rounds)[0]
     return np.vstack([adjusted, *_rises(density, space, adjusted[0], sds)])
