@@ -51,7 +51,7 @@ class Fitted:
         """If the fit failed its checks, this sentence marks whatever is derived from it."""
         if self.diagnostics.ok:
             return ()
-        faults = " and ".join(self.diagnostics.faults)
+        faults = "; ".join(self.diagnostics.faults)
         return (f"SAMPLING FAILED ITS CHECKS: {faults}. Do not rely on these numbers.",)
 
     @cached_property

@@ -27,7 +27,7 @@ def run(formula, data, family, seed, **options):
 
     def counted(*arguments):
         draws = sample(*arguments)
-        gradients.append(draws.leapfrogs)
+        gradients.append(draws.statistics["n_steps"].sum())
         return draws
 
     with mock.patch.object(Session, "sample", counted):

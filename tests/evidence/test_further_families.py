@@ -4,6 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from evidence_data import table
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy import integrate, special, stats
 from test_densities import TOLERANCE, family_case, mismatch
 from textbook import MIXTURES, log_likelihood
@@ -254,3 +256,20 @@ def test_unordered_categories_have_probabilities_and_no_mean(tmp_path):
     for question in (fit.predict, fit.r2, lambda: fit.predict_draws(kind="mean")):
         with pytest.raises(lmer2stan.OptionError, match="Unordered categories have no"):
             question()
+
+
+def test_an_unknown_family_is_named_whatever_its_arguments():
+    with pytest.raises(lmer2stan.OptionError, match="no family 'mixture'"):
+        find_family("mixture(gaussian, gaussian)")
+
+
+PIECES = ["binomial", "Gamma", "brmsfamily", "c", "brms::", "(", ")", ",", "link=", "log", '"', "1"]
+
+
+@given(st.lists(st.sampled_from(PIECES), max_size=8).map("".join))
+def test_any_text_gives_a_family_with_one_of_its_links_or_an_option_error(text):
+    try:
+        family = find_family(text)
+    except lmer2stan.OptionError:
+        return
+    assert family.link in family.links

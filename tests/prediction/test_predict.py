@@ -231,7 +231,7 @@ ROW = {"x": [0], "z": [0], "a": [1], "f": ["lo"], "subj": [1], "item": [1]}
         ("repeated_rows", ROW, {"new_groups": True, "groups": False}, "would change nothing"),
         ("repeated_rows", ROW | {"f": ["top"]}, {}, "f is 'top' in row 1"),
         ("repeated_rows", ROW, {"kind": "response"}, "kind cannot be 'response'"),
-        ("repeated_rows", ROW, {"kind": "category"}, "cumulative"),
+        ("repeated_rows", ROW, {"kind": "category"}, "no categories"),
         ("repeated_rows", ROW, {"groups": "items"}, "Did you mean 'item'"),
         ("repeated_rows", ROW, {"groups": None}, "True, False or names"),
         ("repeated_rows", ROW, {"prob": 95}, "between 0 and 1"),

@@ -34,7 +34,7 @@ _SETTINGS = {"threshold": "flexible", "refcat": "NULL"}
 
 def find_family(text: str, link: str | None = None) -> Family:
     name, own_link, settings = _read(text)
-    key = _ALIASES.get(name.lower(), name.lower())
+    key = _key(name)
     if key not in FAMILIES:
         raise OptionError(
             f"There is no family {name!r}.{suggest(name, FAMILIES)} "
@@ -45,6 +45,10 @@ def find_family(text: str, link: str | None = None) -> Family:
     family = _with_link(FAMILIES[key], own_link or link or _R_DEFAULT_LINKS.get(name))
     _check_settings(family, settings)
     return family
+
+
+def _key(name: str) -> str:
+    return _ALIASES.get(name.lower(), name.lower())
 
 
 def _with_link(kind: type[Family], link: str | None) -> Family:
@@ -93,6 +97,8 @@ def _read(text: str) -> tuple[str, str | None, dict[str, str]]:
             name = arguments.pop("family", "").replace("Gamma", "gamma")
             return name, _link(arguments), arguments
         case Call(name, _, package) if package in _PACKAGES:
+            if _key(name) not in FAMILIES:
+                return name, None, {}  # Its name is the fault to report, not its arguments.
             arguments = _arguments(node, ["link"])
             return name, _link(arguments), arguments
     raise OptionError(f"{text!r} is neither a family's name nor a call such as binomial(probit).")

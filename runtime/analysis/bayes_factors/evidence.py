@@ -143,6 +143,6 @@ def _notes(estimate: Estimate, target: float, samples: list[ModelFits]) -> tuple
     if failed := [fit.diagnostics for fit in fits if not fit.diagnostics.ok]:
         notes.append(
             f"Of the {len(fits)} fits behind this, {len(failed)} failed their checks: in one, "
-            f"{' and '.join(failed[0].faults)}. Do not rely on this number or its error."
+            f"{'; '.join(failed[0].faults)}. Do not rely on this number or its error."
         )
     return tuple(notes)

@@ -98,7 +98,7 @@ class Diagnostics:
             ))  # fmt: skip
         if self.max_rhat > LARGEST_RHAT:
             found.append((
-                f"R-hat is {self.max_rhat:.3f} for {self.worst_rhat}, above {LARGEST_RHAT}",
+                f"R-hat is {max(self.max_rhat, LARGEST_RHAT + 0.001):.3f} for {self.worst_rhat}, above {LARGEST_RHAT}",
                 "The chains disagree. Check that the data can tell this parameter from the "
                 "others; if they can, ask for more draws.",
             ))  # fmt: skip

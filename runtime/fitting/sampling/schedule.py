@@ -222,5 +222,5 @@ def _rerun_notice(failed: Diagnostics, attempt: Attempt) -> str:
     thinning = f", keeping one draw in {attempt.thin}" if attempt.thin > 1 else ""
     return (
         f"Sampled again with more warm-up, adapt_delta = {attempt.adapt_delta} and max_treedepth = "
-        f"{attempt.max_treedepth}{thinning}, because {' and '.join(failed.faults)}."
+        f"{attempt.max_treedepth}{thinning}, because {'; '.join(failed.faults)}."
     )
