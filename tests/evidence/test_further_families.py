@@ -253,7 +253,12 @@ def test_unordered_categories_have_probabilities_and_no_mean(tmp_path):
     assert list(fit.summary().index) == ["munotsure_(Intercept)", "muyes_(Intercept)"]
     chances = fit.predict(data.head(1), kind="category")["mean"].droplevel(0)
     assert dict(chances) == pytest.approx({"no": 0.3, "not sure": 0.15, "yes": 0.55}, abs=0.005)
-    for question in (fit.predict, fit.r2, lambda: fit.predict_draws(kind="mean")):
+    for question in (
+        fit.predict,
+        fit.r2,
+        fit.predict_draws,
+        lambda: fit.predict_draws(kind="link"),
+    ):
         with pytest.raises(lmer2stan.OptionError, match="Unordered categories have no"):
             question()
 

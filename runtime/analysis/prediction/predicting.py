@@ -92,6 +92,8 @@ def predict_draws(
 
     `draws` asks for only that many, evenly spaced over the chains.
     """
+    if kind in ("link", "mean") and parameter is None and not fit.design.family.support.has_mean:
+        raise OptionError('Unordered categories have no one mean. Use kind="category".')
     n_all = fit.posterior.n_draws
     count = n_all if draws is None else draws
     if isinstance(count, bool) or not isinstance(count, Integral) or not 1 <= count <= n_all:

@@ -11,7 +11,9 @@ from ..problem.problem import Problem
 from .rounds import Pilot
 
 _LARGEST_LIKELY_SD = 3  # An sd is unlikely to exceed this many times the pilot's.
-_WORTH_SWEEPING = 0.3  # A direction is kept if the group effects take this share of its precision.
+_WORTH_ELIMINATING = (
+    0.3  # A direction is kept if the group effects take this share of its precision.
+)
 _MOST_PIECES = 5_000_000
 
 
@@ -60,5 +62,5 @@ def _shared_directions(pilot: Pilot, sampled: list[Reduction], free: slice) -> F
     )
     shares, directions = np.linalg.eigh(whitening.T @ taken @ whitening)
     entries = sum(reduction.R.size for reduction in sampled)
-    count = min((shares > _WORTH_SWEEPING).sum(), int((2 * _MOST_PIECES / entries) ** 0.5))
+    count = min((shares > _WORTH_ELIMINATING).sum(), int((2 * _MOST_PIECES / entries) ** 0.5))
     return np.asarray(whitening @ directions[:, -max(count, 1) :])

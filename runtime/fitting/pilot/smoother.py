@@ -41,7 +41,7 @@ class Smoother:
         self.row_variance: Floats | float = 0.0
         self.df = float(self.n)
         for position in range(len(self.nestings)):
-            self._sweep(position)
+            self._eliminate(position)
         if not self.nestings:
             given = self._solve_root(whole_cross_product(problem, self.weights, self.y), 0)
             self._add_row_variance(given, [])
@@ -53,7 +53,7 @@ class Smoother:
         eta = self.problem.fixed_part(self.beta) + sum(self.fitted)
         return eta, np.sqrt(self.row_variance + np.zeros_like(eta))
 
-    def _sweep(self, position: int) -> None:
+    def _eliminate(self, position: int) -> None:
         problem, nesting = self.problem, self.nestings[position]
         if self.is_crossed or not self.reductions:
             others = [fitted for k, fitted in enumerate(self.fitted) if k != position]

@@ -97,8 +97,9 @@ class Diagnostics:
                 "group or a prior in conflict with the data, or choose by a firmer prior.",
             ))  # fmt: skip
         if self.max_rhat > LARGEST_RHAT:
+            shown = max(self.max_rhat, LARGEST_RHAT + 0.001)  # It must not round to the limit.
             found.append((
-                f"R-hat is {max(self.max_rhat, LARGEST_RHAT + 0.001):.3f} for {self.worst_rhat}, above {LARGEST_RHAT}",
+                f"R-hat is {shown:.3f} for {self.worst_rhat}, above {LARGEST_RHAT}",
                 "The chains disagree. Check that the data can tell this parameter from the "
                 "others; if they can, ask for more draws.",
             ))  # fmt: skip
