@@ -42,7 +42,7 @@ def original(formula, family, link):
 def assert_unchanged(formula, family, data, restore, link=None, **options):
     """`restore` takes the draws on the changed data back to the original scale, in place."""
     first, first_effort = original(formula, family, link)
-    second, second_effort = run(formula, data, family, 2, link=link, **options)
+    second, second_effort = run(formula, data, family, 3, link=link, **options)
     draws = {name: second.draws(name).copy() for name in second.priors}
     restore(draws)
     assert set(draws) == set(first.priors)
