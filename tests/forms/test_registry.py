@@ -197,6 +197,7 @@ def test_density_draws_mean_and_variance_describe_one_distribution(family):
     assert np.abs(shares - masses.cumsum()).max() < 2.7 / np.sqrt(size)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("family", FAMILIES)
 def test_every_family_fits_and_answers(family, tmp_path):
     formula = formula_for(family)
