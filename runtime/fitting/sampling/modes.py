@@ -18,6 +18,7 @@ from .space import Space
 
 _LEAST_SHARE = 1 / FEWEST_EFFECTIVE_DRAWS  # A lighter mode is worth under one effective draw.
 _SAME_CLOUD = 3  # Short chains whose means are within so many sds have met.
+_STEEP = 1  # Where the log density still rises by this much in an sd, there is no peak.
 _CHAINS, _STAGES = 3, (40, 100, 200)  # These runs weigh a mode.
 _DOUBT = 3  # This multiplies the gap between the two estimates of a log mass.
 _LEAST_STAY = 0.1  # Chains leave a shallower peak so soon that any run visits it as it should.
@@ -93,13 +94,22 @@ class Surveyor:
         density, space = self.session.log_density, self.space
         # Effects that are not standardised take far longer to adjust to a parameter that is held.
         far = far_starts(density, space, ends[0], sds, rounds=60 if self.is_direct else 7)
-        if self.is_direct:
-            # Where the effects are not standardised, the highest point lies far from the mass,
-            # so short chains take the place of the climb.
-            starts = np.vstack([ends, far])
-            drawn = self._draw(starts, sds**2, 20, list(space.parameters), depth=6)
-            return _distinct(space.unconstrain(drawn).mean(axis=1), _SAME_CLOUD * sds)
-        points, heights = climb(density, space, np.insert(far, 1, ends, axis=0), sds, merges=True)
+        if not self.is_direct and (peaks := self._climbed(ends, far, sds)) is not None:
+            return peaks
+        # Where the effects are not standardised, the highest point lies far from the mass,
+        # so short chains take the place of the climb.
+        drawn = self._draw(np.vstack([ends, far]), sds**2, 20, list(space.parameters), depth=6)
+        return _distinct(space.unconstrain(drawn).mean(axis=1), _SAME_CLOUD * sds)
+
+    def _climbed(self, ends: Floats, far: Floats, sds: Floats) -> Floats | None:
+        """The peaks that climbs reach, or None if the chains are under no peak.
+
+        That happens where a predictor can shrink sigma until the effects pass through every row.
+        """
+        density, starts = self.session.log_density, np.insert(far, 1, ends, axis=0)
+        points, heights = climb(density, self.space, starts, sds, merges=True)
+        if np.abs(density(points[:1])[1] * sds).max() > _STEEP:
+            return None
         # No greater width could make up for lying this far below the best. The peaks that
         # chains were under are kept all the same, so that those chains get moved.
         is_high = heights > heights.max() - 30 - 3 * len(sds)
