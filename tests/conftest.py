@@ -19,7 +19,7 @@ def pytest_addoption(parser):
 @pytest.hookimpl(tryfirst=True)  # The marks must be there before -m selects.
 def pytest_collection_modifyitems(items):
     for item in items:
-        if {"rscript", "cmdstan"} & set(item.fixturenames):
+        if {"rscript", "rscript_beyond_lme4", "cmdstan"} & set(item.fixturenames):
             item.add_marker(pytest.mark.slow)
 
 
@@ -36,6 +36,12 @@ def _activate_or_skip(activate, name):
 def rscript():
     """The path of an Rscript with lme4 and jsonlite. It is also on PATH."""
     return _activate_or_skip(tools.activate_r, "R")
+
+
+@pytest.fixture(scope="session")
+def rscript_beyond_lme4():
+    """The path of an Rscript that also has brms and glmmTMB. It is not on PATH."""
+    return _activate_or_skip(tools.install_r_beyond_lme4, "R with brms and glmmTMB")
 
 
 @pytest.fixture(scope="session")

@@ -1,4 +1,4 @@
-"""CmdStan and R with lme4, fetched from conda-forge on first use, for the tests and benchmarks."""
+"""CmdStan and R with its packages, fetched from conda-forge when a test or benchmark needs them."""
 
 import asyncio
 import json
@@ -17,6 +17,8 @@ TOOLS = platformdirs.user_cache_path("lmer2stan-tools")
 
 CMDSTAN_PACKAGES = ["cmdstan=2.39"]
 R_PACKAGES = ["r-base", "r-lme4=2.0", "r-jsonlite"]
+# These bring a gigabyte of their own, which the many tests that need only lme4 do not wait for.
+BEYOND_LME4_PACKAGES = [*R_PACKAGES, "r-brms=2.23", "r-glmmtmb=1.1"]
 
 
 def activate_r():
@@ -24,6 +26,11 @@ def activate_r():
     prefix = install("r", R_PACKAGES, _link_rscript)
     os.environ["PATH"] = f"{prefix / 'exposed'}{os.pathsep}{os.environ['PATH']}"
     return prefix / "bin" / "Rscript"
+
+
+def install_r_beyond_lme4():
+    """Return the path of an Rscript that also has brms and glmmTMB, alone in its folder."""
+    return install("r-beyond-lme4", BEYOND_LME4_PACKAGES, _link_rscript) / "exposed" / "Rscript"
 
 
 def activate_cmdstan():
