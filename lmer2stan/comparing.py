@@ -1,4 +1,4 @@
-"""compare: the posterior beside lme4's estimates."""
+"""compare: the posterior beside the estimates of lme4, or of glmmTMB."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ def compare(
     `save_reference` wrote. The result is `.ok` if each coefficient lies within `max_distance`
     posterior sds and each other estimate in the central `interval`, or differs in an expected way.
     `max_bias` is the share of an estimate that may be put down to Laplace's approximation where
-    lme4 has no quadrature.
+    lme4 has no quadrature. Where lme4 lacks the model, glmmTMB takes its place.
     """
     from . import runtime
 
@@ -49,7 +49,7 @@ def compare(
         job = make_job(design(formula, data, **model), model)
 
     # All that can be refused is refused before the sampling.
-    runtime.refuse_beyond_lme4(job.problem.design)
+    runtime.refuse_incomparable(job.problem.design)
     if job.problem.model.prior_only:
         raise OptionError("With prior_only the data are not used, so lme4 has nothing to match.")
     saved = None if reference is None else runtime.load_reference(reference, job.problem)

@@ -12,9 +12,8 @@ from .fitting.job import Job
 from .fitting.sampling.diagnostics import Diagnostics
 from .fitting.sampling.settings import Settings
 from .lme4.comparison import Comparison
-from .lme4.live import live_reference
+from .lme4.packages import live_reference, refuse_incomparable
 from .lme4.reference import load_reference
-from .lme4.request import refuse_beyond_lme4
 from .lme4.rscript import find_rscript
 from .lme4.verdicts import Thresholds
 from .support.extras import require

@@ -12,7 +12,7 @@ from .options import (
 )
 from .outputs import as_csv, as_json, print_notes, try_to_write
 
-SUMMARY = "Fit the model and hold it against lme4; exit 1 if they disagree."
+SUMMARY = "Fit the model and hold it against lme4, or else glmmTMB; exit 1 if they disagree."
 
 _THRESHOLDS = {
     "max_distance": "of a coefficient from lme4's, in posterior sds; 0.5",

@@ -56,6 +56,9 @@ def of_groups(block: RandomBlock) -> Checksum:
 def of_design(design: Design) -> dict[str, Checksum]:
     found = {f"the {name}": checksum for name, checksum in of_outcome(design).items()}
     found |= zip((f"the column {name}" for name in design.X), of_columns(design.X), strict=True)
+    others = {f"the offset of {name}": own for name, own in design.other_offsets.items()}
+    others |= {f"the rows' {name}": own for name, own in design.terms.arrays.items()}
+    found |= {name: Checksum.of(column) for name, column in others.items()}
     for block in design.random:
         found[f"the groups of {block.group}"] = of_groups(block)
         names = (f"the column {name} of {block.term.label}" for name in block.Z)

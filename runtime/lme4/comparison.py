@@ -1,4 +1,4 @@
-"""The Comparison: lme4's estimates beside the posterior, as a table, as text and as JSON."""
+"""The Comparison: R's estimates beside the posterior, as a table, as text and as JSON."""
 
 import math
 import os
@@ -17,10 +17,10 @@ from .verdicts import AGREES, DISAGREES, LAPLACE, SINGULAR, STOPPED_EARLY, Judge
 
 _REASONS = {
     (SINGULAR, "held"): (
-        "lme4's covariance is singular or nearly so, and a posterior has no mass on that edge. "
-        "lme4's own likelihood admits the posterior's covariances, and given those it agrees."
+        "{}'s estimate lies at or near an edge, such as a singular covariance, where a posterior "
+        "has no mass. Its own likelihood admits the posterior's centre, and given that it agrees."
     ),
-    (STOPPED_EARLY, "refit"): "lme4's optimiser stopped early. At the better optimum it agrees.",
+    (STOPPED_EARLY, "refit"): "{}'s optimiser stopped early. At the better optimum it agrees.",
     (LAPLACE, "quadrature"): (
         "lme4's default, Laplace's approximation, is biased here. With 25 quadrature points "
         "(nAGQ = 25) it agrees."
@@ -31,7 +31,7 @@ _REASONS = {
     ),
     **dict.fromkeys(
         [(LAPLACE, "default"), (LAPLACE, "refit")],
-        "Groups hold few events, where Laplace's approximation is biased, and lme4 has no "
+        "Groups hold few events, where Laplace's approximation is biased, and {} has no "
         "quadrature for this model. A second fit, in the direct form, confirms the posterior.",
     ),
 }
@@ -53,8 +53,8 @@ class Comparison:
             estimate = judge.estimate("default", name)
             error = reference.fits["default"].errors.get(name)
             rows[name] = {
-                "lme4": estimate,
-                "lme4_se": math.nan if error is None else error,
+                reference.package: estimate,
+                f"{reference.package}_se": math.nan if error is None else error,
                 "mean": draws.mean(),
                 "sd": draws.std(),
                 "distance": judge.distance(name, estimate),
@@ -84,32 +84,39 @@ class Comparison:
 
     @property
     def notes(self) -> list[str]:
-        fits = self.reference.fits
+        fits, package = self.reference.fits, self.reference.package
         pairs = zip(self.table["verdict"], self.table["basis"], strict=True)
         notes = [
-            f"{pair[0]}: {_REASONS[pair]}" for pair in dict.fromkeys(pairs) if pair in _REASONS
+            f"{pair[0]}: {_REASONS[pair].format(package)}"
+            for pair in dict.fromkeys(pairs)
+            if pair in _REASONS
         ]
         if "refit" in fits:
             gain = (fits["default"].criterion or 0) - (fits["refit"].criterion or 0)
-            notes.append(f"With its defaults lme4 stopped {gain:.3g} short in its own criterion.")
-        notes += [f"lme4 said: {message}" for message in fits["default"].messages]
+            notes.append(
+                f"With its defaults {package} stopped {gain:.3g} short in its own criterion."
+            )
+        notes += [f"{package} said: {message}" for message in fits["default"].messages]
         model = self.fit.posterior.model
         if self.disagreements and any(q.stated and not q.is_flat for q in model.parameters):
-            notes.append("lme4 has no priors, and yours may be why. Compare under the defaults.")
+            notes.append(
+                f"{package} has no priors, and yours may be why. Compare under the defaults."
+            )
         return [*notes, *self.reference.notes, *self.fit.program.findings.notes]
 
     @property
     def conclusion(self) -> str:
+        package = self.reference.package
         if differences := self.reference.differences:
-            unlike = f"lme4 built another design. It differs in {listed(differences)}."
+            unlike = f"{package} built another design. It differs in {listed(differences)}."
             return " ".join(["DISAGREEMENT:", unlike, *self.fit.failure_notes])
         if not self.fit.diagnostics.ok:
             return " ".join(str(self.fit.diagnostics).splitlines())
         if self.disagreements:
-            return f"DISAGREEMENT with lme4 in {listed(self.disagreements)}."
+            return f"DISAGREEMENT with {package} in {listed(self.disagreements)}."
         n_expected = int((self.table["verdict"] != AGREES).sum())
         but = f", but for expected differences in {n_expected} of {len(self.table)} parameters"
-        return f"The posterior agrees with lme4{but if n_expected else ''}."
+        return f"The posterior agrees with {package}{but if n_expected else ''}."
 
     def to_dict(self) -> dict[str, Any]:
         """Everything as plain values, ready for JSON."""
@@ -120,7 +127,7 @@ class Comparison:
             **self.reference.model,
             "rows": self.reference.rows,
             "seed": self.fit.seed,
-            "lme4_version": self.reference.version,
+            f"{self.reference.package}_version": self.reference.version,
             "thresholds": asdict(self.thresholds),
             "sampling_ok": self.fit.diagnostics.ok,
             "design_differences": self.reference.differences,
@@ -131,11 +138,11 @@ class Comparison:
 
     def __repr__(self) -> str:
         model, limits = self.reference.model, self.thresholds
-        n_fixed = len(self.fit.posterior.model.coefficients)
+        n_fixed = len(self.fit.posterior.model.predictors[0].coefficients)
         heading = [
             f"Formula: {model['formula']}",
             f" Family: {model['family']} ({model['link']})",
-            f"Against: lme4 {self.reference.version}; seed {self.fit.seed}",
+            f"Against: {self.reference.package} {self.reference.version}; seed {self.fit.seed}",
         ]
         fixed = f"Coefficients (at most {limits.max_distance:g} posterior sds apart):"
         others = f"Other parameters (inside the central {100 * limits.interval:g}% interval):"
@@ -152,7 +159,8 @@ class Comparison:
 def _section(title: str, table: pd.DataFrame, is_fixed: bool) -> list[str]:
     if table.empty:
         return []
-    numbers = {"lme4": "lme4", "lme4_se": "SE", "mean": "Mean", "sd": "SD"}
+    package, error = table.columns[:2]
+    numbers = {package: package, error: "SE", "mean": "Mean", "sd": "SD"}
     shown = table[list(numbers)].map("{:.4g}".format).rename(columns=numbers)
     if is_fixed:
         shown["Distance"] = table["distance"].map("{:+.2f}".format)

@@ -2,10 +2,7 @@
 
 from dataclasses import dataclass
 
-from lmer2stan.grammar import OptionError
 from lmer2stan.transpiler import Family
-
-from .rscript import NOTHING_TO_COMPARE
 
 
 @dataclass(frozen=True)
@@ -27,7 +24,9 @@ _COUNTERPARTS = {
 }
 
 
+def has_counterpart(family: Family) -> bool:
+    return family.name in _COUNTERPARTS
+
+
 def counterpart(family: Family) -> Counterpart:
-    if family.name not in _COUNTERPARTS:
-        raise OptionError(f"lme4 has no {family.name} family. {NOTHING_TO_COMPARE}")
     return _COUNTERPARTS[family.name]

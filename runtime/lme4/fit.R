@@ -1,19 +1,5 @@
 # lme4's default fit, and the further fits that show why it may differ from a posterior.
 
-# Returns the model, or NULL if it fails, with every message and warning on the way.
-attempt <- function(fitting) {
-  messages <- character()
-  keep <- function(condition) messages <<- union(messages, trimws(conditionMessage(condition)))
-  model <- tryCatch(
-    withCallingHandlers(fitting, warning = keep, message = keep),
-    error = function(e) { keep(e); NULL }
-  )
-  if (inherits(model, "merMod") && anyNA(c(logLik(model), sigma(model), fixef(model)))) {
-    return(list(messages = "its estimates became NaN"))
-  }
-  list(model = model, messages = messages)
-}
-
 family_of <- function(request, size = NULL) {
   link <- make.link(request$link)
   switch(request$family,
@@ -207,4 +193,13 @@ fit_all <- function(setting, request) {
     },
     held = attempt(hold(setting, request, best))$model
   )
+}
+
+answer <- function(request) {
+  fits <- fit_all(build_setting(request), request)
+  if (is.null(fits$default$model)) stop(tail(fits$default$messages, 1))
+  design <- describe_design(fits$default$model, request$family)
+  models <- intersect(c("default", "refit", "quadrature"), names(fits))
+  fits[models] <- lapply(fits[models], describe_fit, request$family)
+  c(list(design = design), fits)
 }

@@ -14,9 +14,9 @@ from ..posterior.fitted import Fitted
 from ..support.arrays import Floats
 from . import checksums
 from .families import counterpart
-from .reference import OPTIMA, PointEstimates, Reference, describe_model
+from .reference import OPTIMA, PointEstimates, Reference
 from .request import Request
-from .rscript import ask_lme4
+from .rscript import ask_r
 
 _SAME_DESIGN = 1e-7  # This is a share of a column's sd.
 _REAL_GAIN = 0.001  # A smaller gain in lme4's criterion is only noise.
@@ -26,11 +26,11 @@ _VANISHED, _SHRUNK = 0.01, 0.25
 _COLLINEAR = 0.1
 
 
-def live_reference(fit: Fitted, data: object) -> Reference:
+def lme4_reference(fit: Fitted, data: object) -> Reference:
     design, model = fit.design, fit.posterior.model
     request = Request(design, data)
-    centres = [_central_covariance(fit, term) for term in model.terms]
-    answer = ask_lme4(request.content | {"start": _start(fit, centres)})
+    centres = [central_covariance(fit, term) for term in model.terms]
+    answer = ask_r("lme4", request.content | {"start": _start(fit, centres)})
     places, differences = match_design(design, answer["design"])
     if differences:
         fits = {"default": PointEstimates(dict.fromkeys(q.name for q in model.parameters), None)}
@@ -41,38 +41,36 @@ def live_reference(fit: Fitted, data: object) -> Reference:
         f"The fit no longer has its dropped rows, so lme4 was given {listed(request.precomputed)} "
         "ready-made. Compare from the formula and the data to have R compute that too."
     ]
-    return Reference(
-        model=describe_model(design),
-        rows=len(design.response),
-        version=answer["version"],
-        fits=fits,
-        singular=singular,
-        differences=differences,
-        notes=notes if request.precomputed else [],
-        checksums={name: [c.mean, c.wave] for name, c in checksums.of_design(design).items()},
-    )
+    notes = notes if request.precomputed else []
+    return Reference.of(design, "lme4", answer["version"], fits, singular, notes, differences)
 
 
 def _read_fits(
     model: Model, answer: dict[str, Any], places: list[list[int]], centres: list[Floats]
 ) -> tuple[dict[str, PointEstimates], list[str]]:
     found = {kind: answer[kind] for kind in OPTIMA if answer.get(kind)}
-    if "refit" in found and not _is_better(found["refit"], found["default"]):
+    if "refit" in found and not is_better(found["refit"], found["default"]):
         del found["refit"]
     fits = {}
     for kind, raw in found.items():
         covariances = [_covariance_at(raw["covariances"], place) for place in places]
         fits[kind] = _named(model, raw, covariances)
     # The loop leaves the covariances of the last fit, which is the most accurate.
-    singular = [
+    singular = singular_parameters(model, covariances, centres)
+    if answer.get("held"):
+        fits["held"] = _named(model, answer["held"], centres)
+    return fits, singular
+
+
+def singular_parameters(
+    model: Model, covariances: list[Floats], centres: list[Floats]
+) -> list[str]:
+    return [
         quantity.name
         for term, covariance, centre in zip(model.terms, covariances, centres, strict=True)
         if _is_nearly_singular(covariance, centre)
         for quantity in term.sds + term.cors
     ]
-    if answer.get("held"):
-        fits["held"] = _named(model, answer["held"], centres)
-    return fits, singular
 
 
 def _is_nearly_singular(covariance: Floats, centre: Floats) -> bool:
@@ -85,12 +83,12 @@ def _is_nearly_singular(covariance: Floats, centre: Floats) -> bool:
     return bool(share < _SHRUNK and least < _COLLINEAR)
 
 
-def _is_better(refit: dict[str, Any], default: dict[str, Any]) -> bool:
+def is_better(refit: dict[str, Any], default: dict[str, Any]) -> bool:
     criteria = np.array([default["criterion"], refit["criterion"]], dtype=float)
     return bool(criteria[0] - criteria[1] > _REAL_GAIN)
 
 
-def _central_covariance(fit: Fitted, term: GroupEffects) -> Floats:
+def central_covariance(fit: Fitted, term: GroupEffects) -> Floats:
     """Median sds, since a few levels give them long tails, with the mean correlations."""
     factors = fit.posterior.factor(term)
     sds = np.linalg.norm(factors, axis=2)
@@ -130,13 +128,22 @@ def _sds_and_cors(term: GroupEffects, covariance: Floats) -> tuple[Floats, Float
 
 
 def _named(model: Model, raw: dict[str, Any], covariances: list[Floats]) -> PointEstimates:
+    own = []
+    if (theirs := counterpart(model.family)).has_size:
+        own.append(raw.get("size"))
+    elif theirs.sigma_power:
+        own.append(raw["sigma"] ** theirs.sigma_power if raw.get("sigma") else None)
+    return named_estimates(model, raw, covariances, own)
+
+
+def named_estimates(
+    model: Model, raw: dict[str, Any], covariances: list[Floats], own: list[float | None]
+) -> PointEstimates:
+    """`own` holds the family's parameters that have no predictor."""
     values = [*raw["beta"]]
     for term, covariance in zip(model.terms, covariances, strict=True):
         values += np.concatenate(_sds_and_cors(term, covariance)).tolist()
-    if (theirs := counterpart(model.family)).has_size:
-        values.append(raw.get("size"))
-    elif theirs.sigma_power:
-        values.append(raw["sigma"] ** theirs.sigma_power if raw.get("sigma") else None)
+    values += own
     defined = [value if value is not None and math.isfinite(value) else None for value in values]
     return PointEstimates(
         values=dict(zip((q.name for q in model.parameters), defined, strict=True)),

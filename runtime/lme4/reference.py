@@ -1,8 +1,9 @@
-"""The Reference: lme4's results under our names, and the file that keeps them."""
+"""The Reference: the results of lme4 or glmmTMB under our names, and the file that keeps them."""
 
 import json
 import math
 import os
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
@@ -35,7 +36,7 @@ class PointEstimates:
 class Reference:
     model: dict[str, str]
     rows: int
-    version: str  # This is lme4's version.
+    version: str  # This is the package's version.
     # The keys are those of OPTIMA that apply, and "held" for a fit whose covariances were fixed at
     # the centre of the posterior.
     fits: dict[str, PointEstimates]
@@ -43,6 +44,22 @@ class Reference:
     differences: list[str]  # In these parts lme4 built another design than we did.
     notes: list[str]
     checksums: dict[str, list[float]]
+    package: str = "lme4"
+
+    @classmethod
+    def of(
+        cls,
+        design: Design,
+        package: str,
+        version: str,
+        fits: dict[str, PointEstimates],
+        singular: list[str],
+        notes: list[str],
+        differences: Sequence[str] = (),
+    ) -> "Reference":
+        sums = {name: [c.mean, c.wave] for name, c in checksums.of_design(design).items()}
+        model, rows = describe_model(design), len(design.response)
+        return cls(model, rows, version, fits, singular, [*differences], notes, sums, package)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         text = json.dumps({"format": _FORMAT} | asdict(self), indent=2, allow_nan=False)
@@ -76,7 +93,8 @@ def _parsed(content: dict[str, Any]) -> Reference:
     fits = {kind: PointEstimates(**fit) for kind, fit in content["fits"].items()}
     content["fits"] = fits
     reference = Reference(**content)
-    texts = [[reference.version], reference.singular, reference.differences, reference.notes]
+    texts = [[reference.version, reference.package], reference.singular]
+    texts += [reference.differences, reference.notes]
     for fit in fits.values():
         numbers = [*fit.values.values(), *fit.errors.values(), fit.criterion]
         if not all(number is None or math.isfinite(number) for number in numbers):

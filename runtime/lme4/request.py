@@ -5,7 +5,6 @@ differently from lme4, the tree spells our reading in a way that lme4 takes as m
 """
 
 from collections.abc import Callable, Collection
-from dataclasses import replace
 from functools import reduce
 from typing import Any
 
@@ -48,14 +47,6 @@ _STRUCTURES = ("us", "diag", "cs", "ar1")
 
 
 def refuse_beyond_lme4(design: Design) -> None:
-    counterpart(design.family)
-    if replace(design.formula.additions, trials=None).variables:
-        raise OptionError(f"lme4 has no weights(), se(), cens() or trunc(). {NOTHING_TO_COMPARE}")
-    if not design.formula.is_lme4:
-        raise OptionError(
-            "lme4 cannot read this formula, which uses brms's syntax. If it can say the same "
-            "model, as with cbind(k, n - k) for k | trials(n), compare in that spelling."
-        )
     for block in design.random:
         if block.skips_times:
             raise OptionError(

@@ -14,11 +14,11 @@ import numpy as np
 
 from lmer2stan.grammar import DataError, OptionError
 
-NOTHING_TO_COMPARE = 'To check the fit without lme4, fit it again with form="direct".'
+NOTHING_TO_COMPARE = 'To check the fit another way, fit it again with form="direct".'
 
 # These follow the order of read_value()'s switch in request.R.
 _NUMBERS, _LOGICALS, _STRINGS, _LIST, _NAMED_LIST = range(1, 6)
-_SCRIPTS = ("lme4.R", "request.R", "fit.R", "describe.R")
+_SCRIPTS = {"lme4": ("fit.R", "describe.R"), "glmmTMB": ("glmmtmb.R",)}
 _WITHOUT_R = "Or give a reference file, which --save-reference writes on a machine that has them."
 
 
@@ -50,9 +50,9 @@ def _version(rscript: Path) -> list[int]:
     return [int(number) for number in re.findall(r"\d+", rscript.parents[1].name)]
 
 
-def ask_lme4(request: dict[str, Any]) -> dict[str, Any]:
+def ask_r(package: str, request: dict[str, Any]) -> dict[str, Any]:
     try:
-        answer = _run_script(request)
+        answer = _run_script(package, request)
     except OSError as error:
         raise OptionError(
             f"R could not be run: {error.strerror}. It needs room in the folder for temporary "
@@ -60,22 +60,23 @@ def ask_lme4(request: dict[str, Any]) -> dict[str, Any]:
         ) from None
     if "missing" in answer:
         raise OptionError(
-            f"{find_rscript()} cannot load lme4: {' '.join(answer['missing'].split())}. "
-            f'Run install.packages("lme4") in R. {_WITHOUT_R}'
+            f"{find_rscript()} cannot load {package}: {' '.join(answer['missing'].split())}. "
+            f'Run install.packages("{package}") in R. {_WITHOUT_R}'
         )
     if "error" in answer:
-        raise DataError(f"lme4 cannot fit this model: {answer['error']}. {NOTHING_TO_COMPARE}")
+        raise DataError(f"{package} cannot fit this model: {answer['error']}. {NOTHING_TO_COMPARE}")
     return answer
 
 
-def _run_script(request: dict[str, Any]) -> dict[str, Any]:
-    main, *parts = (Path(__file__).with_name(name) for name in _SCRIPTS)
+def _run_script(package: str, request: dict[str, Any]) -> dict[str, Any]:
+    names = ("main.R", "request.R", "attempt.R", *_SCRIPTS[package])
+    main, *parts = (Path(__file__).with_name(name) for name in names)
     with tempfile.TemporaryDirectory(prefix="lmer2stan-") as folder:
         asked, answered = Path(folder, "request"), Path(folder, "answer")
         with asked.open("wb") as file:
             write_value(file, request)
         done = subprocess.run(
-            [find_rscript(), "--no-init-file", main, asked, answered, *parts],
+            [find_rscript(), "--no-init-file", main, package, asked, answered, *parts],
             stdin=subprocess.DEVNULL,
             capture_output=True,
             errors="replace",

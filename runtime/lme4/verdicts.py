@@ -50,6 +50,8 @@ class Judge:
         pairs = zip(self._model.parameters, fit.posterior.reported, strict=True)
         self.draws = {parameter.name: draws.ravel() for parameter, draws in pairs}
         self.coefficients = {quantity.name for quantity in self._model.coefficients}
+        # Those of a dispersion or of zero inflation are as skewed as it is, and are judged like it.
+        self._of_the_mean = {quantity.name for quantity in self._model.predictors[0].coefficients}
         self._optima = [kind for kind in OPTIMA if kind in reference.fits]
         self.best = self._optima[-1]
 
@@ -80,13 +82,13 @@ class Judge:
 
     def _is_near(self, kind: str, name: str) -> bool:
         value = self.estimate(kind, name)
-        if name in self.coefficients:
+        if name in self._of_the_mean:
             return abs(self.distance(name, value)) <= self._thresholds.max_distance
         return abs(self.quantile(name, value) - 0.5) <= self._thresholds.interval / 2
 
     @cached_property
     def _admits_the_posterior(self) -> bool:
-        """A likelihood-ratio test, by lme4, of the covariances at the posterior's centre."""
+        """A likelihood-ratio test, in R, of the parameters held at the posterior's centre."""
         from scipy.special import chdtri
 
         fits = self._reference.fits
@@ -95,7 +97,8 @@ class Judge:
         best = fits[[kind for kind in self._optima if kind != "quadrature"][-1]]
         if at_centre is None or at_centre.criterion is None or best.criterion is None:
             return False
-        n_parameters = sum(len(term.sds + term.cors) for term in self._model.terms)
+        held = {own.name for term in self._model.terms for own in term.sds + term.cors}
+        n_parameters = len(held.union(self._reference.singular))
         return bool(at_centre.criterion - best.criterion <= chdtri(n_parameters, _REJECTED))
 
     @cached_property

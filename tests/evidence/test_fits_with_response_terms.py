@@ -43,7 +43,7 @@ def test_a_meta_analysis_against_quadrature():
     assert fit.predict({"study": ["e"], "s": [40]}, "observation")["sd"].item() == pytest.approx(
         40, rel=0.05
     )
-    with pytest.raises(lmer2stan.OptionError, match="lme4 has no"):
+    with pytest.raises(lmer2stan.OptionError, match="beyond lme4"):
         lmer2stan.compare(fit)
 
 

@@ -2,7 +2,9 @@
 # Writes the checksums of the design that lme4 builds for each request, without optimising.
 suppressMessages(library(lme4))
 paths <- commandArgs(trailingOnly = TRUE)
-for (script in c("request.R", "fit.R", "describe.R")) source(file.path(paths[1], script))
+for (script in c("request.R", "attempt.R", "fit.R", "describe.R")) {
+  source(file.path(paths[1], script))
+}
 results <- lapply(read_request(paths[2]), function(request) {
   built <- attempt({
     setting <- build_setting(request)

@@ -129,7 +129,7 @@ def test_a_damaged_reference_is_refused(damage, tmp_path):
 @pytest.mark.parametrize(
     ("options", "reason"),
     [
-        ({"family": "student"}, "no student family"),
+        ({"family": "exgaussian"}, "the exgaussian family"),
         ({"prior_only": True}, "prior_only"),
         ({"interval": 99}, "between 0 and 1"),
         ({"max_distance": float("nan")}, "from 0 up"),
