@@ -23,9 +23,10 @@ from lmer2stan.runtime.posterior.storage.archive import reading, write_document
 from lmer2stan.runtime.posterior.storage.designs import pack_design, unpack_design
 from lmer2stan.runtime.posterior.storage.provenance import versions
 
-# Written by lmer2stan 0.1.0, with the answers that it gave. Never write these again: a new
-# format gets files of its own.
+# lmer2stan 0.1.0 and 0.3.0 wrote these, with the answers that they gave. Never write them again:
+# a new format gets files of its own.
 FORMAT_1 = Path(__file__).parent / "saved" / "format1.fit"
+FORMAT_2 = FORMAT_1.with_stem("format2")
 same = pd.testing.assert_frame_equal
 
 
@@ -124,17 +125,18 @@ def test_effects_too_many_to_store_are_drawn_again(tmp_path, monkeypatch):
     same(loaded.ranef(intervals=True), sleep().ranef(intervals=True))
 
 
-def test_the_first_format_still_opens(monkeypatch):
-    expected = json.loads(FORMAT_1.with_suffix(".json").read_text())
-    fit = lmer2stan.load(FORMAT_1)
+@pytest.mark.parametrize(("path", "version"), [(FORMAT_1, "0.1.0"), (FORMAT_2, "0.3.0")])
+def test_every_format_still_opens(path, version, monkeypatch):
+    expected = json.loads(path.with_suffix(".json").read_text())
+    fit = lmer2stan.load(path)
     # Bayes factors rebuild the model, so a change of the default priors needs a migration.
     numbers = re.compile(r"\d[\d.]*").findall
     assert fit.priors == expected["priors"]
     assert numbers(str(fit.job.program.priors)) == numbers(str(fit.priors))
-    fit = lmer2stan.load(FORMAT_1)
+    fit = lmer2stan.load(path)
     monkeypatch.setattr(compiling, "compile_model", None)
     assert fit.program.code == expected["code"]
-    assert versions(fit)["lmer2stan"] == "0.1.0"
+    assert versions(fit)["lmer2stan"] == version
     assert list(fit.summary().index) == expected["names"]
     np.testing.assert_allclose(fit.summary(), expected["summary"])
     np.testing.assert_allclose(fit.ranef()["subj"], expected["ranef"])
