@@ -16,7 +16,7 @@ from lmer2stan.runtime.lme4.rscript import write_value
 from lmer2stan.transpiler import SIGNATURES
 from tools import ROOT
 
-SCRIPTS, CORPUS = ROOT / "runtime/reference", ROOT / "tests/language/conformance"
+SCRIPTS, CORPUS = ROOT / "runtime/lme4", ROOT / "tests/language/conformance"
 CUSTOM = pd.DataFrame({"a": [1, -1, 0]}, index=["lo", "mid", "hi"])
 ARRAY = np.linspace(1, 2, 96)
 HOSTILE = 'x") + stop("ran'
@@ -91,10 +91,12 @@ def test_the_corpus(data, differences):
         table = data[case["keep_columns"]] if "keep_columns" in case else data
         try:
             options = {"family": case["family"], **case.get("args", {})}
-            designs.append(lmer2stan.design(case["formula"], table, **options))
-            tables.append(table)
+            design = lmer2stan.design(case["formula"], table, **options)
         except lmer2stan.Error:
             continue  # The conformance tests say which are rightly refused.
+        if design.formula.is_lme4:
+            designs.append(design)
+            tables.append(table)
     assert len(designs) > 100
     assert differences(designs, tables) == {}
 
@@ -120,4 +122,5 @@ def test_another_design_is_seen(data, differences):
 def test_r_has_the_functions_of_our_grammar_and_no_others(rscript):
     code = "source(commandArgs(TRUE)); cat(grep('^[a-zA-Z]', names(FUNCTIONS), value = TRUE))"
     done = subprocess.run([rscript, "-e", code, SCRIPTS / "request.R"], capture_output=True)
-    assert sorted(done.stdout.decode().split()) == sorted(SIGNATURES)
+    in_r = {"logit": "qlogis", "inv_logit": "plogis", "Phi": "pnorm"}
+    assert set(done.stdout.decode().split()) == {in_r.get(name, name) for name in SIGNATURES}
