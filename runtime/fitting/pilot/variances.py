@@ -46,7 +46,9 @@ def improve(data: TermData, factor: Floats, means: Floats, spread: Floats) -> Te
     identity, sds = np.eye(len(factor)), np.linalg.norm(factor, axis=1)
     reliability = 1 - np.einsum("anj,anj->aj", spread, spread)
     explained = means.shape[1] * identity - np.tensordot(spread, spread, ([1, 2], [1, 2]))
-    explained += np.diag(prior_pull(sds, prior_scales(data)))
+    # An sd's prior pulls on the standardised effects in the direction of that sd's own row.
+    directions = factor / sds[:, None]
+    explained += directions.T * prior_pull(sds, prior_scales(data)) @ directions
     squares = means @ means.T + identity
     if data.term.has_correlation_matrix:
         values, vectors = np.linalg.eigh(explained)

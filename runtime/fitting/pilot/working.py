@@ -77,7 +77,9 @@ class Approximation:
         density = self._density(self.eta + np.multiply.outer(_NODES, sd[None]))
         score = (_MASSES * _NODES) @ density / sd
         weights = (_MASSES * (1 - _NODES**2)) @ density / sd**2
-        weights = np.maximum(weights, 1e-4 * np.abs(weights).mean())
+        # One row far out in a steep tail could raise a mean, and so this floor, without limit.
+        sizes = np.abs(weights[weights != 0])
+        weights = np.maximum(weights, 1e-4 * (np.quantile(sizes, 0.9) if len(sizes) else 1))
         return weights, (self.eta - self.offset)[0] + score / weights
 
     def _scoring_step(self) -> tuple[Floats, Floats]:
