@@ -10,10 +10,12 @@ posterior is right, each true value's rank among the posterior's draws is unifor
 import argparse
 import os
 import sys
+import warnings
 import zlib
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import product
 from multiprocessing import get_context
@@ -26,42 +28,145 @@ from scipy import special, stats
 import lmer2stan
 from lmer2stan.runtime.fitting.engines.client import Session
 
-FORMULA = "y ~ x + (x | g) + (1 | h)"
 KEPT, THINNING = 19, 8  # Ranks are uniform only among nearly independent draws.
 FALSE_ALARMS = 0.01  # the chance that a run on a correct sampler fails, over all of its tests
 DEGREE = 4  # of the test's polynomials: ranks that are shifted, narrow or wide, skewed, or in tails
 
-INTERCEPT, SLOPE_SD, GROUP_SD, LKJ, SIGMA = (0.5, 0.8), 0.5, 0.8, 2, (6, 6)
+INTERCEPT, SLOPE_SD, GROUP_SD, LKJ = (0.5, 0.8), 0.5, 0.8, 2
+SECOND_SD = 0.4  # of a second predictor's coefficients, and of its sd
+TRIALS, LAST_SEEN, LEAST_KEPT = 8, 4, -0.5
 PRIORS = {
     "(Intercept)": f"normal{INTERCEPT}",
     "x": f"normal(0, {SLOPE_SD})",
     "sd": f"normal(0, {GROUP_SD})",
     "cor": f"lkj({LKJ})",
 }
-SIGMA_PRIOR = {"sigma": f"gamma{SIGMA}"}
+
+
+@dataclass(frozen=True)
+class Plain:
+    """One of scipy's distributions, whose arguments are (draws, rows)."""
+
+    base: object
+
+    def draw(self, rng):
+        return self.base.rvs(random_state=rng)
+
+    def log_density(self, y):
+        return (self.base.logpmf if hasattr(self.base.dist, "pmf") else self.base.logpdf)(y)
+
+
+@dataclass(frozen=True)
+class WithZeros(Plain):
+    """Zero inflation. Around a continuous distribution it is a hurdle."""
+
+    chance: np.ndarray
+
+    def draw(self, rng):
+        y = super().draw(rng)
+        return np.where(rng.random(y.shape) < self.chance, 0, y)
+
+    def log_density(self, y):
+        ordinary = np.log1p(-self.chance) + super().log_density(y)
+        return np.where(y == 0, np.logaddexp(np.log(self.chance), ordinary), ordinary)
+
+
+class Censored(Plain):
+    def draw(self, rng):
+        return np.minimum(super().draw(rng), LAST_SEEN)
+
+    def log_density(self, y):
+        return np.where(y == LAST_SEEN, self.base.logsf(y), super().log_density(y))
+
+
+@dataclass(frozen=True)
+class Model:
+    family: str
+    law: Callable  # from the mean's linear predictor, and the other parameters by name
+    scalars: dict = field(default_factory=dict)  # the shape and rate of each one's gamma prior
+    second: str | None = None  # a parameter with a predictor, which the law gets before its link
+    left: str = "y"
+
+    @property
+    def formula(self):
+        if self.second is None:
+            return f"{self.left} ~ x + (x | g) + (1 | h)"
+        return f"bf({self.left} ~ x + (x | g) + (1 | p | h), {self.second} ~ x + (1 | p | h))"
+
+    @property
+    def second_names(self):
+        names = ("{}_(Intercept)", "{}_x", "sd_{}_(Intercept)|h")
+        return [name.format(self.second) for name in names] if self.second else []
+
+    @property
+    def priors(self):
+        scalars = {name: f"gamma{arguments}" for name, arguments in self.scalars.items()}
+        return PRIORS | scalars | dict.fromkeys(self.second_names, f"normal(0, {SECOND_SD})")
+
+
+def inflated_counts(eta, shape, zi):
+    return WithZeros(stats.nbinom(shape, shape / (shape + np.exp(eta))), special.expit(zi))
+
+
+def hurdled_times(eta, sigma, hu):
+    return WithZeros(stats.lognorm(sigma, scale=np.exp(eta)), special.expit(hu))
+
+
+def dependent_trials(eta, phi):
+    a, b = (special.expit(side) * np.exp(phi) for side in (eta, -eta))
+    return Plain(stats.betabinom(TRIALS, a, b))
+
+
+def censored_times(eta, shape):
+    return Censored(stats.weibull_min(shape, scale=np.exp(eta) / special.gamma(1 + 1 / shape)))
+
+
+def truncated_normal(eta, sigma):
+    return Plain(stats.truncnorm((LEAST_KEPT - eta) / sigma, np.inf, eta, sigma))
+
+
+SIGMA, SHAPE = {"sigma": (6, 6)}, {"shape": (8, 4)}
+OF_LME4 = {
+    "gaussian": Model("gaussian", lambda eta, sigma: Plain(stats.norm(eta, sigma)), SIGMA),
+    "bernoulli": Model("bernoulli", lambda eta: Plain(stats.bernoulli(special.expit(eta)))),
+    "poisson": Model("poisson", lambda eta: Plain(stats.poisson(np.exp(eta)))),
+}
+BEYOND_LME4 = {
+    "sigma": Model(
+        "gaussian", lambda eta, sigma: Plain(stats.norm(eta, np.exp(sigma))), second="sigma"
+    ),
+    "inflated": Model("zero_inflated_negbinomial", inflated_counts, SHAPE, "zi"),
+    "hurdle": Model("hurdle_lognormal", hurdled_times, SIGMA, "hu"),
+    "beta-binomial": Model("beta_binomial", dependent_trials, {}, "phi", f"y | trials({TRIALS})"),
+    "censored": Model("weibull", censored_times, SHAPE, left=f"y | cens(y == {LAST_SEEN})"),
+    "truncated": Model("gaussian", truncated_normal, SIGMA, left=f"y | trunc(lb = {LEAST_KEPT})"),
+    "known-se": Model("gaussian", lambda eta: Plain(stats.norm(eta, 0.7)), left="y | se(0.7)"),
+}
+MODELS = OF_LME4 | BEYOND_LME4
 
 
 @dataclass(frozen=True)
 class Configuration:
-    family: str
+    model: str
     levels: int  # of g
     layout: str  # g is "nested" in h, or "crossed" with it
     form: str
 
     def __str__(self):
-        return f"{self.family} {self.levels} {self.layout} {self.form}"
+        return f"{self.model} {self.levels} {self.layout} {self.form}"
 
 
 CONFIGURATIONS = [
-    Configuration(family, levels, layout, form)
-    for family, levels, layout, form in product(
-        ["gaussian", "bernoulli", "poisson"],
+    Configuration(model, levels, layout, form)
+    for model, levels, layout, form in product(
+        OF_LME4,
         [4, 30],
         ["nested", "crossed"],
         ["integrated", "standardised"],
     )
-    if form == "standardised" or (family, layout) == ("gaussian", "nested")
+    if form == "standardised" or (model, layout) == ("gaussian", "nested")
 ] + [Configuration("gaussian", 30, "crossed", "auto")]  # which integrates g out, given h
+CONFIGURATIONS += [Configuration(model, 30, "crossed", "auto") for model in BEYOND_LME4]
 
 
 def draw_design(configuration, rng):
@@ -76,7 +181,7 @@ def draw_design(configuration, rng):
     return pd.DataFrame({"x": rng.uniform(-1, 1.5, len(g)), "g": g, "h": h})
 
 
-def draw_truth(family, data, rng):
+def draw_truth(model, data, rng):
     """Parameters by name, and each factor's effects, all with a leading axis of one draw."""
     first, second, outer = np.abs(rng.normal(0, GROUP_SD, 3))
     cor = 2 * rng.beta(LKJ, LKJ) - 1  # lkj for two columns
@@ -91,32 +196,35 @@ def draw_truth(family, data, rng):
         "g": np.column_stack([first * u, second * (cor * u + np.sqrt(1 - cor**2) * v)]),
         "h": rng.normal(0, outer, (data.h.nunique(), 1)),
     }
-    if family == "gaussian":
-        truth["sigma"] = rng.gamma(SIGMA[0], 1 / SIGMA[1])
+    truth |= {name: rng.gamma(shape, 1 / rate) for name, (shape, rate) in model.scalars.items()}
+    if model.second:
+        intercept, slope, signed_sd = rng.normal(0, SECOND_SD, 3)
+        truth |= zip(model.second_names, (intercept, slope, abs(signed_sd)), strict=True)
+        cor = truth[f"cor_{model.second}_(Intercept).(Intercept)|h"] = 2 * rng.beta(LKJ, LKJ) - 1
+        own = cor * truth["h"] / outer + np.sqrt(1 - cor**2) * rng.normal(size=truth["h"].shape)
+        truth["h"] = np.hstack([truth["h"], abs(signed_sd) * own])
     return {name: np.asarray(value)[None] for name, value in truth.items()}
 
 
-def response_model(family, data, draws):
-    """scipy's distribution of the response, and its arguments as (draws, rows)."""
+def response_law(model, data, draws):
     g, h, x = (data[name].to_numpy() for name in "ghx")
     intercepts = draws["(Intercept)"][:, None] + draws["g"][:, g, 0] + draws["h"][:, h, 0]
     eta = intercepts + (draws["x"][:, None] + draws["g"][:, g, 1]) * x
-    if family == "gaussian":
-        return stats.norm, (eta, draws["sigma"][:, None])
-    if family == "bernoulli":
-        return stats.bernoulli, (special.expit(eta),)
-    return stats.poisson, (np.exp(eta),)
+    others = {name: draws[name][:, None] for name in model.scalars}
+    if model.second:
+        intercept, slope, _ = (draws[name][:, None] for name in model.second_names)
+        others[model.second] = intercept + slope * x + draws["h"][:, h, 1]
+    return model.law(eta, **others)
 
 
-def ranked_quantities(family, data, draws):
+def ranked_quantities(model, data, draws):
     """With the log likelihood, since a sampler that ignored the data would pass on the others."""
-    model, arguments = response_model(family, data, draws)
-    log_density = model.logpdf if family == "gaussian" else model.logpmf
+    law = response_law(model, data, draws)
     return {name: values for name, values in draws.items() if values.ndim == 1} | {
         "intercept of g 0": draws["g"][:, 0, 0],
         "slope of g 1": draws["g"][:, 1, 1],
         "intercept of h 0": draws["h"][:, 0, 0],
-        "log likelihood": log_density(data.y.to_numpy(), *arguments).sum(axis=1),
+        "log likelihood": law.log_density(data.y.to_numpy()).sum(axis=1),
     }
 
 
@@ -139,18 +247,17 @@ def without_jacobian():
 
 def replicate(configuration, seed, drop_jacobian, number):
     """Each quantity's rank, from 0 to KEPT, and whether divergences remained."""
-    family = configuration.family
+    model = MODELS[configuration.model]
     rng = np.random.default_rng([seed, zlib.crc32(str(configuration).encode()), number])
     data = draw_design(configuration, rng)
-    truth = draw_truth(family, data, rng)
-    model, arguments = response_model(family, data, truth)
-    data["y"] = np.ravel(model.rvs(*arguments, random_state=rng))
+    truth = draw_truth(model, data, rng)
+    data["y"] = np.ravel(response_law(model, data, truth).draw(rng))
     with without_jacobian() if drop_jacobian else nullcontext():
         fit = lmer2stan.fit(
-            FORMULA,
+            model.formula,
             data,
-            family=family,
-            priors=PRIORS | (SIGMA_PRIOR if family == "gaussian" else {}),
+            family=model.family,
+            priors=model.priors,
             form=configuration.form,
             chains=1,
             draws=KEPT * THINNING,
@@ -158,7 +265,10 @@ def replicate(configuration, seed, drop_jacobian, number):
             seed=int(rng.integers(2**32)),
             progress=False,
         )
-    true, drawn = (ranked_quantities(family, data, each) for each in (truth, thinned_draws(fit)))
+    with warnings.catch_warnings():  # One short chain cannot pass the checks.
+        warnings.filterwarnings("ignore", "SAMPLING FAILED ITS CHECKS")
+        draws = thinned_draws(fit)
+    true, drawn = (ranked_quantities(model, data, each) for each in (truth, draws))
     ranks = {name: int((drawn[name] < true[name]).sum()) for name in true}
     return ranks, fit.diagnostics.divergences > 0
 

@@ -6,15 +6,18 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+import lmer2stan
 from tools import ROOT
 
 calibration = SimpleNamespace(**runpy.run_path(str(ROOT / "benchmarks" / "calibration.py")))
 # A suite that runs at every change needs rarer false alarms than the command's.
 UNLIKELY = 1e-5
+IN_THE_SLICE = [*calibration.OF_LME4, "sigma", "inflated", "censored"]
+SLICE = [each for each in calibration.CONFIGURATIONS if each.model in IN_THE_SLICE]
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("configuration", calibration.CONFIGURATIONS, ids=str)
+@pytest.mark.parametrize("configuration", SLICE, ids=str)
 def test_ranks_are_uniform(configuration):
     p, _ = calibration.calibrate(configuration, replications=30)
     assert (p > UNLIKELY / len(p)).all(), p
@@ -27,6 +30,29 @@ def test_a_dropped_jacobian_is_caught(name, capsys):
     assert calibration.main(arguments) == 1
     (row,) = (line for line in capsys.readouterr().out.splitlines() if "FAILED" in line)
     assert float(row.split()[-2]) < UNLIKELY
+
+
+@pytest.mark.slow
+def test_a_ridge_towards_a_sigma_of_zero_is_not_taken_for_modes():
+    """The 72 effects can all but pass through the 90 rows, so the density keeps rising there."""
+    configuration = calibration.Configuration("sigma", 30, "crossed", "auto")
+    model, rng = calibration.MODELS["sigma"], np.random.default_rng(1)
+    data = calibration.draw_design(configuration, rng)
+    truth = calibration.draw_truth(model, data, rng)
+    data["y"] = np.ravel(calibration.response_law(model, data, truth).draw(rng))
+    options = {"chains": 1, "draws": 150, "seed": 1, "progress": False}
+    diagnostics = lmer2stan.fit(model.formula, data, priors=model.priors, **options).diagnostics
+    assert not diagnostics.rival_modes
+    assert not any("mode" in rerun for rerun in diagnostics.reruns)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("model", "number"), [("inflated", 9), ("censored", 14)])
+def test_the_pilot_gives_the_chains_a_start(model, number):
+    """These can drive it to a correlation of 1, and by one row's weight to infinite sds."""
+    configuration = calibration.Configuration(model, 30, "crossed", "auto")
+    _, has_diverged = calibration.replicate(configuration, 1, False, number)
+    assert not has_diverged
 
 
 def test_uniform_ranks_raise_false_alarms_at_the_stated_rate():
