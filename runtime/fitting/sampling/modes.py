@@ -78,14 +78,19 @@ class Surveyor:
                 return landscape
             order = np.argsort(self.session.log_density(landscape.peaks)[0])
             landscape = replace(landscape, peaks=landscape.peaks[order])
+            moves_left = len(order)
             while len(modes) < len(landscape.peaks) > 1:
-                if mode := self._weigh(landscape, len(modes)):
-                    modes.append(mode)
-                else:
-                    # A false peak's region holds part of its neighbours' mass, so they are
-                    # weighed anew without it. That is also why the lowest peaks go first.
-                    landscape = replace(landscape, peaks=np.delete(landscape.peaks, len(modes), 0))
-                    modes.clear()
+                if isinstance(found := self._weigh(landscape, len(modes)), Mode):
+                    modes.append(found)
+                    continue
+                # A false peak's region holds part of its neighbours' mass, so they are weighed
+                # anew without it. That is also why the lowest peaks go first.
+                peaks = np.delete(landscape.peaks, len(modes), 0)
+                # Its chains may have gone to a mode that no climb reached.
+                new = [x for x in found if _is_apart(x, peaks, _SAME_CLOUD * sds)]
+                if new and moves_left:
+                    peaks, moves_left = np.vstack([new[0], peaks]), moves_left - 1
+                landscape, modes = replace(landscape, peaks=peaks), []
         modes.sort(key=lambda mode: -mode.least)
         heavy = (mode for mode in modes if mode.most > modes[0].least + np.log(_LEAST_SHARE))
         return replace(landscape, modes=tuple(heavy))
@@ -116,27 +121,26 @@ class Surveyor:
         is_high[: 1 + len(ends)] = True
         return parted_by_valleys(density, _distinct(points[is_high], SAME_PEAK * sds))
 
-    def _weigh(self, landscape: Landscape, region: int) -> Mode | None:
+    def _weigh(self, landscape: Landscape, region: int) -> Mode | Floats:
+        """If the chains leave the peak, the result is where each of them went."""
         space, metric, stages = self.space, landscape.sds**2, []
         starts = np.tile(landscape.peaks[region], (_CHAINS, 1))
         if not len(self._usable(starts)):
-            return None
+            return starts[:0]
         for length in _STAGES:
             variables = self._draw(starts, metric, length, [*space.parameters, *self.wanted])
             drawn = space.unconstrain(variables)
             stays = landscape.regions(drawn) == region
+            is_left = not stays[:, length // 2 :].any()
+            if is_left or (stays.mean() < _LEAST_STAY and not stages):
+                return np.asarray(drawn[:, length // 2 :].mean(axis=1))
             if stays.mean() < _LEAST_STAY:
                 break
-            # Chains that have all moved on for good were only on their way to another peak.
-            if not stays[:, length // 2 :].any():
-                return None
             points = drawn[stays]
             kept = {name: values[stays][None] for name, values in variables.items()}
             stages.append((points, kept))
             starts = self.rng.choice(points, _CHAINS)
             metric = estimate_metric(space, points)
-        if not stages:
-            return None
         points, kept = stages[-1]
         return Mode(region, points, kept, *self._bounds(landscape, region, points))
 
@@ -190,10 +194,14 @@ class Surveyor:
         return self.session.sample(run, None).variables
 
 
+def _is_apart(point: Floats, others: Floats, tolerance: Floats) -> bool:
+    return bool((np.abs(point - others) > tolerance).any(axis=1).all())
+
+
 def _distinct(points: Floats, tolerance: Floats) -> Floats:
     kept = [points[0]]
     for point in points[1:]:
-        if (np.abs(point - kept) > tolerance).any(axis=1).all():
+        if _is_apart(point, np.array(kept), tolerance):
             kept.append(point)
     return np.array(kept)
 
