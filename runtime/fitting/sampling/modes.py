@@ -123,7 +123,8 @@ class Surveyor:
 
     def _weigh(self, landscape: Landscape, region: int) -> Mode | Floats:
         """If the chains leave the peak, the result is where each of them went."""
-        space, metric, stages = self.space, landscape.sds**2, []
+        space, metric = self.space, landscape.sds**2
+        stages: list[tuple[Floats, dict[str, Floats]]] = []
         starts = np.tile(landscape.peaks[region], (_CHAINS, 1))
         if not len(self._usable(starts)):
             return starts[:0]
