@@ -123,7 +123,7 @@ BINOMIAL, ORDINAL = {"family": "binomial"}, {"family": "cumulative"}
         ("y ~ x", LINE, {"family": "poisson", "weights": "x + 1"}, "Give each case a row"),
         ("y ~ x", EXACT, {"offset": pd.Series(1.0, range(len(FEW)))}, "does not match"),
         ("y ~ x", pd.concat([pd.Series(EXACT)] * 2), {}, "more than once"),
-        ("log(x) ~ x", EXACT, {}, "cannot be a predictor"),
+        ("log(x) ~ x", EXACT, {}, "cannot be used here too"),
         ("scale(y) ~ x", EXACT, {}, "cannot be undone"),
         ("y == 'yes' ~ x", LINE, BINOMIAL, "cannot be undone"),
         ("sqrt(y) ~ x", EXACT | {"x": -1}, {}, "drawn as -0.5 in row 2"),
