@@ -13,6 +13,7 @@ SHORT = {"chains": 2, "draws": 150, "seed": 1, "progress": False}
 NAMES = {
     "reserved": ["real", "int", "target", "vector", "data"],
     "reserved_in_cpp": ["double", "class", "template", "namespace", "lp__"],
+    "function_endings": ["y", "x", "z", "study_lpdf", "rng"],
     "ours": ["y", "X", "N", "beta", "Z"],
     "our_prefixes": ["b", "sd_g", "g", "g_ortho", "g_2"],
     "parameters": ["nu", "sigma", "sd", "shape", "cor"],

@@ -6,6 +6,8 @@ from collections.abc import Iterable
 
 ORTHOGONAL = "_ortho"
 _LONGEST = 40
+# Stems end the names of functions too, where Stan gives these endings a meaning.
+_ENDING = re.compile(r"(^|_)(lp|rng|log|jacobian|lu?p[dm]f|l?cdf|lccdf)$")
 
 
 def of_family(name: str) -> str:
@@ -25,7 +27,7 @@ def stems(labels: Iterable[str]) -> list[str]:
         plain = unicodedata.normalize("NFKD", label).encode("ascii", "ignore").decode()
         base = "_".join(re.findall("[A-Za-z0-9]+", plain[:_LONGEST])) or "group"
         stem, count = base, 1
-        while stem in taken or stem + ORTHOGONAL in taken:
+        while stem in taken or stem + ORTHOGONAL in taken or _ENDING.search(stem):
             count += 1
             stem = f"{base}_{count}"
         taken |= {stem, stem + ORTHOGONAL}

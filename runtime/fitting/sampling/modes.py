@@ -174,6 +174,7 @@ class Surveyor:
         given = [self.space.constrain(point) for point in points]
         back = self.space.unconstrain({n: np.array([g[n] for g in given]) for n in given[0]})
         is_kept = np.isclose(back, points, atol=1e-3).all(axis=1)
+        is_kept &= ~np.array([self.space.is_nearly_singular(values) for values in given])
         return points[is_kept & np.isfinite(self.session.log_density(back)[0])]
 
     def _draw(

@@ -18,6 +18,7 @@ from ..problem.problem import Problem
 
 _STANDARDISED = (Sampled.STANDARDISED_EFFECTS, Sampled.STANDARDISED_BETA)
 _EFFECTS = (Sampled.STANDARDISED_EFFECTS, Sampled.NON_CENTRED_EFFECTS)
+_LEAST_DIAGONAL = 1e-5
 
 
 @dataclass(frozen=True)
@@ -86,6 +87,14 @@ class Space:
     def constrain(self, point: Floats) -> dict[str, Any]:
         parts = zip(self.parameters.items(), np.split(point, self._cuts), strict=True)
         return {name: coordinates.constrain(free) for (name, coordinates), free in parts}
+
+    def is_nearly_singular(self, values: dict[str, Any]) -> bool:
+        """Stan finds a correlation factor's diagonal by subtraction, which loses a tiny one."""
+        return any(
+            np.diag(values[name]).min() < _LEAST_DIAGONAL
+            for name, item in self.parameters.items()
+            if item.declared.role is Sampled.CORRELATION_FACTOR
+        )
 
     def unconstrain(self, variables: dict[str, Floats]) -> Floats:
         parts = [item.unconstrain(variables[name]) for name, item in self.parameters.items()]
