@@ -174,8 +174,9 @@ class Surveyor:
         given = [self.space.constrain(point) for point in points]
         back = self.space.unconstrain({n: np.array([g[n] for g in given]) for n in given[0]})
         is_kept = np.isclose(back, points, atol=1e-3).all(axis=1)
-        is_kept &= ~np.array([self.space.is_nearly_singular(values) for values in given])
-        return points[is_kept & np.isfinite(self.session.log_density(back)[0])]
+        is_regular = [not self.space.is_nearly_singular(values) for values in given]
+        has_density = np.isfinite(self.session.log_density(back)[0])
+        return np.asarray(points[is_kept & has_density & np.array(is_regular)])
 
     def _draw(
         self, starts: Floats, metric: Floats, length: int, wanted: list[str], depth: int = 9
