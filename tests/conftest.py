@@ -14,6 +14,7 @@ hypothesis.settings.load_profile("repeatable")
 
 def pytest_addoption(parser):
     parser.addoption("--promote", action="store_true", help="rewrite the expected files in golden/")
+    parser.addoption("--every-compile", action="store_true", help="hold all programs to CmdStan")
 
 
 @pytest.hookimpl(tryfirst=True)  # The marks must be there before -m selects.

@@ -84,7 +84,7 @@ def test_every_source_file_is_installed(environment):
 
 
 def test_imports_come_from_the_installed_copy(environment, tmp_path):
-    program = "import lmer2stan.runtime.tables as tables; print(tables.__file__)"
+    program = "import lmer2stan.runtime.data.tables as tables; print(tables.__file__)"
     found = run(environment / "bin" / "python", "-c", program, cwd=tmp_path)
     assert Path(found.strip()).is_relative_to(environment)
 

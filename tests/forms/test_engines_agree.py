@@ -69,6 +69,9 @@ PROGRAMS = {
         "rt | trunc(rt / 2, 3 * rt) ~ a", family="gamma", link="inverse", form="direct"
     ),
 }
+# All of them would add ten minutes to every run of the suite.
+ALWAYS_COMPILED = ["integrated_matrices", "partly_integrated", "poisson", "hurdle", "exgaussian"]
+ALWAYS_COMPILED += ["direct_logit", "direct_lognormal", "direct_cumulative"]
 
 
 def functions_in(code):
@@ -103,9 +106,11 @@ def test_every_program_passes_stanc_without_warnings(cmdstan, tmp_path):
 
 
 @pytest.mark.parametrize("name", PROGRAMS)
-def test_density_gradient_and_generated_quantities(name, cmdstan, tmp_path):
+def test_density_gradient_and_generated_quantities(name, cmdstan, tmp_path, request):
     import cmdstanpy
 
+    if name not in ALWAYS_COMPILED and not request.config.getoption("--every-compile"):
+        pytest.skip("compiled only with --every-compile")
     job = make_job(PROGRAMS[name].design(), PROGRAMS[name].options)
     job.program.write(tmp_path / "model.stan")
     # The engines' random streams differ, so both get the same fixed numbers as their noise.
