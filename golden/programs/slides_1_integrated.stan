@@ -241,7 +241,7 @@ generated quantities {
       b_distid = relative_distid * v_distid;
 
       // Each schid's effects are their conditional mean plus z on their conditional scale.
-      vector[J_schid] above_schid = b_distid[parent_schid];
+      vector[J_schid] above_schid = (relative_distid * v_distid)[parent_schid];
       vector[J_schid] v_schid = effects_schid(relative_schid, to_residual, above_schid, z_schid,
           R_schid, D_schid, outer_schid, sigma, J_schid);
       b_schid = relative_schid * v_schid;

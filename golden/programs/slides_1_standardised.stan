@@ -199,7 +199,7 @@ transformed parameters {
     b_distid = relative_distid * v_distid;
 
     // Each schid's effects are their conditional mean plus z on their conditional scale.
-    vector[J_schid] above_schid = b_distid[parent_schid];
+    vector[J_schid] above_schid = (relative_distid * v_distid)[parent_schid];
     vector[J_schid] d_schid = D_schid * to_residual;
     vector[J_schid] rest_schid = d_schid - outer_schid[1, 1] .* above_schid;
     vector[J_schid] u_schid = U_schid * rest_schid / V_schid;

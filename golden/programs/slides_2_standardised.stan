@@ -230,7 +230,7 @@ transformed parameters {
     b_distid = relative_distid * v_distid;
 
     // Each schid's effects are their conditional mean plus z on their conditional scale.
-    vector[J_schid] above_schid = b_distid[parent_schid];
+    vector[J_schid] above_schid = (relative_distid * v_distid)[parent_schid];
     matrix[J_schid, 2] d_schid = to_matrix(D_schid * to_residual, J_schid, 2);
     vector[J_schid] rest1_schid = d_schid[:, 1] - outer_schid[1, 1] .* above_schid;
     vector[J_schid] rest2_schid = d_schid[:, 2] - outer_schid[2, 1] .* above_schid;

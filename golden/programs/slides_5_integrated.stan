@@ -340,7 +340,8 @@ generated quantities {
       b_distid = rep_matrix(relative_distid', J_distid) .* v_distid;
 
       // Each schid's effects are their conditional mean plus z on their conditional scale.
-      matrix[J_schid, 4] above_schid = b_distid[parent_schid];
+      matrix[J_schid, 4] above_schid = (rep_matrix(relative_distid',
+          J_distid) .* v_distid)[parent_schid];
       matrix[J_schid, 2] v_schid = effects_schid(relative_schid, to_residual, above_schid, z_schid,
           R_schid, D_schid, outer_schid, sigma, J_schid);
       b_schid = v_schid * (basis_schid * relative_schid)';

@@ -306,7 +306,7 @@ generated quantities {
       b_distid = v_distid * (basis_distid * relative_distid)';
 
       // Each schid's effects are their conditional mean plus z on their conditional scale.
-      matrix[J_schid, 2] above_schid = b_distid[parent_schid];
+      matrix[J_schid, 2] above_schid = (v_distid * relative_distid')[parent_schid];
       matrix[J_schid, 2] v_schid = effects_schid(relative_schid, to_residual, above_schid, z_schid,
           R_schid, D_schid, outer_schid, sigma, J_schid);
       b_schid = v_schid * (basis_schid * relative_schid)';

@@ -232,7 +232,7 @@ transformed parameters {
     b_distid = v_distid * (basis_distid * relative_distid)';
 
     // Each schid's effects are their conditional mean plus z on their conditional scale.
-    matrix[J_schid, 2] above_schid = b_distid[parent_schid];
+    matrix[J_schid, 2] above_schid = (v_distid * relative_distid')[parent_schid];
     matrix[J_schid, 2] d_schid = to_matrix(D_schid * to_residual, J_schid, 2);
     vector[J_schid] rest1_schid = d_schid[:, 1] - outer_schid[1, 1] .* above_schid[:, 1]
         - outer_schid[1, 2] .* above_schid[:, 2];

@@ -6,7 +6,8 @@ from generated import jobs
 from hypothesis import HealthCheck, given, settings
 from scipy import stats
 
-from catalogue import CASES, NORMAL
+import lmer2stan
+from catalogue import CASES, NORMAL, simulated
 from evaluating import Evaluator, jacobian
 from lmer2stan.api import make_job
 from lmer2stan.runtime.fitting.sampling.space import Space
@@ -210,6 +211,11 @@ def test_normalised_forms_agree_in_their_constants_too(name):
     direct, default = catalogue_jobs(name, "auto")
     integrates = default.plan.form == "integrated" or default.plan.integrated_terms
     (check_integrated if integrates else check_standardised)(direct, default, is_normalised=True)
+
+
+def test_nested_effects_are_drawn_given_an_orthogonalised_outer_slope():
+    design = lmer2stan.design("y ~ (1 | pupil) + (1 | class) + (I(x + 2) | school)", simulated())
+    check_integrated(*(make_job(design, {"form": form}) for form in ("direct", "integrated")))
 
 
 def test_the_check_notices_a_dropped_jacobian():

@@ -219,8 +219,8 @@ class EntryEliminator:
         width = sum(upper.width for upper in above)
         if not above:
             return []
-        context, size = self.setting.context, block_levels(above[0])
-        parts: list[Expr] = [context.effects(term) for term in above[0].terms]
+        size, v = block_levels(above[0]), Name(f"v_{above[0].stem}", block_type(above[0]))
+        parts = self.setting.effects_as_eliminated(above[0], v)
         if higher := width - above[0].width:
             type_ = typed("vector", size) if higher == 1 else typed("matrix", size, higher)
             parts.append(Name(f"above_{above[0].stem}", type_))

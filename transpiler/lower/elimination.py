@@ -1,7 +1,7 @@
 """What the ways of eliminating a nest share: their setting, their data and their duties."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 from ..plan import Block, NestPlan
@@ -50,12 +50,22 @@ class Setting:
 
     def assign_effects(self, body: list[Statement], block: Block, v: Expr) -> None:
         """From the block's standard effects, a row per level, to each term's own."""
-        for covariance, span in zip(self.of(block), block.spans, strict=True):
-            term = covariance.term
-            columns = span.stop if term.width == 1 else slice(span.start + 1, span.stop)
-            own = v if term.width == block.width else v[:, columns]
+        for covariance, own in self._by_term(block, v):
             value = covariance.effects(own, block_levels(block))
-            body.append(Assign(self.context.effects(term), value))
+            body.append(Assign(self.context.effects(covariance.term), value))
+
+    def effects_as_eliminated(self, block: Block, v: Expr) -> list[Expr]:
+        """Each term's effects on the elimination's columns, which may be orthogonalised."""
+        return [
+            replace(covariance, basis=None).effects(own, block_levels(block))
+            for covariance, own in self._by_term(block, v)
+        ]
+
+    def _by_term(self, block: Block, v: Expr) -> Iterator[tuple[Covariance, Expr]]:
+        for covariance, span in zip(self.of(block), block.spans, strict=True):
+            width = covariance.term.width
+            columns = span.stop if width == 1 else slice(span.start + 1, span.stop)
+            yield covariance, v if width == block.width else v[:, columns]
 
 
 class Eliminator(Protocol):

@@ -59,7 +59,7 @@ class NestPacker:
             case NestData.PROJECTIONS:
                 return np.hstack(list(reduction.D[:, reduction.n_above :, order])).T
             case NestData.OUTER_PROJECTIONS:
-                return self._outer_projections()
+                return reduction.D[:, : reduction.n_above]
             case NestData.WITHIN:
                 return reduction.within
             case NestData.CROSS_TERMS:
@@ -86,15 +86,6 @@ class NestPacker:
                 return nesting.children(depth - 1)[1]
             case _:
                 assert_never(role)
-
-    def _outer_projections(self) -> Floats:
-        """Returns D for the blocks above, on their reported columns, which multiply each b."""
-        D, parts = self.reduction.D, []
-        for term in (term for block in self.nest.blocks[1:] for term in block.terms):
-            inverse = np.linalg.inv(self.problem.terms[term.stem].basis)
-            parts.append(np.einsum("acj,cd->adj", D[:, : term.width], inverse))
-            D = D[:, term.width :]
-        return np.concatenate(parts, axis=1)
 
     def _products(self, left: Floats, right: Floats, groups: Indices) -> Floats:
         """Sums what each entry of the inverse multiplies in left' inverse right, over each group.
